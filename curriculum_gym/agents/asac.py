@@ -115,7 +115,10 @@ class ASAC(FastSAC):
 
         Under ``"next_episode"``:
 
-            y = r − ρ + min Q̄(s′, a′) − α log π(a′|s′),     ρ += step · mean(y − min Q̄(s, a)).
+            y = r − ρ + min Q̄(s′, a′) − α log π(a′|s′),     ρ += step · mean(y − Q̄(s, a)).
+
+        That mean is over the critics too. Each critic descends towards y, so with their least in
+        its place, they would all sink by the gap between the two at every move of the targets.
         """
         if self.termination == "reset_cost":
             return self._reset_cost_targets(
@@ -125,7 +128,7 @@ class ASAC(FastSAC):
         next_values, values = self._update.target_values(
             (batch.next_observations, next_actions), (batch.observations, batch.actions)
         )
-        soft_values = next_values.sub(next_log_prob, alpha=temperature)
+        soft_values = next_values.amin(dim=0).sub(next_log_prob, alpha=temperature)
         targets = batch.rewards.flatten() - self.rho + soft_values
         self.rho += self.rho_step * (targets - values).mean().item()
         return targets
@@ -152,7 +155,8 @@ class ASAC(FastSAC):
         next_values, anchor = self._update.target_values(
             (batch.next_observations, next_actions), origin
         )
-        soft_values = next_values - anchor - temperature * (next_log_prob - log_prior)
+        centred = next_values.amin(dim=0) - anchor.amin(dim=0)
+        soft_values = centred - temperature * (next_log_prob - log_prior)
         targets = rewards - self.rho - ended * self.reset_cost + (1 - ended) * soft_values
 
         rate = (rewards - temperature * (log_prob - log_prior)).mean().item()

@@ -14,7 +14,7 @@ StateActions = tuple[Any, th.Tensor]
 class Update(Protocol):
     """What an agent needs to update its networks. It calls these in order, once for each batch.
 
-    Log-probabilities, values and targets are vectors with one entry for each sample.
+    Log-probabilities and targets are vectors with one entry for each sample.
     """
 
     def draw_actions(
@@ -23,7 +23,7 @@ class Update(Protocol):
         """Draw a ~ π(s) and a′ ~ π(s′). Return log π(a|s), a′ and log π(a′|s′)."""
 
     def target_values(self, *batches: StateActions) -> Sequence[th.Tensor]:
-        """Return the least of the target critics' values, for each batch."""
+        """Return the target critics' values ``[critics, samples]``, for each batch."""
 
     def step_critics(self, taken: StateActions, targets: th.Tensor) -> float:
         """Descend ½ Σ_critics mean (Q − target)², and return that loss."""
@@ -60,7 +60,7 @@ class AutogradUpdate:
 
     @th.no_grad()
     def target_values(self, *batches: StateActions) -> Sequence[th.Tensor]:
-        return [th.cat(self._policy.critic_target(*batch), dim=1).amin(dim=1) for batch in batches]
+        return [th.cat(self._policy.critic_target(*batch), dim=1).T for batch in batches]
 
     def step_critics(self, taken: StateActions, targets: th.Tensor) -> float:
         errors = th.cat(self._policy.critic(*taken), dim=1) - targets[:, None]

@@ -197,7 +197,7 @@ class FastSAC(SAC):
         """Return y = r + γ (1 − done) (min Q̄(s′, a′) − α log π(a′|s′)), one for each sample."""
         (next_values,) = self._update.target_values((batch.next_observations, next_actions))
         discounts = self.gamma if batch.discounts is None else batch.discounts.flatten()
-        soft_values = next_values.sub(next_log_prob, alpha=temperature)
+        soft_values = next_values.amin(dim=0).sub(next_log_prob, alpha=temperature)
         return batch.rewards.flatten().addcmul((1 - batch.dones.flatten()) * discounts, soft_values)
 
     def save_replay_buffer(self, path: str | Path | io.BufferedIOBase) -> None:

@@ -135,7 +135,7 @@ class FastUpdate:
     @th.inference_mode()
     def target_values(self, *batches: StateActions) -> Sequence[th.Tensor]:
         values = self.targets.forward(self._join(self.targets, batches))
-        return values[:, 0].amin(dim=0).split([len(actions) for _, actions in batches])
+        return values[:, 0].split([len(actions) for _, actions in batches], dim=1)
 
     @th.inference_mode()
     def step_critics(self, taken: StateActions, targets: th.Tensor) -> float:

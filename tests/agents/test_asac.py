@@ -63,7 +63,8 @@ def test_an_update_matches_the_published_formulas(termination):
         value = least(policy.critic_target, next_state, next_action) - TEMPERATURE * next_log_prob
         if termination == "next_episode":
             target = reward - 0.7 + value
-            rho = 0.7 + 0.1 * (target - least(policy.critic_target, state, action)).mean()
+            errors = [target - q.flatten() for q in policy.critic_target(state, action)]
+            rho = 0.7 + 0.1 * th.cat(errors).mean()
             cost = 2.0
         else:
             prior = TEMPERATURE * math.log(0.5)
@@ -95,6 +96,18 @@ def test_rho_converges_to_the_known_reward_rate(termination, prior):
     model = build(Corridor(), learning_rate=5e-3, tau=0.1, **options).learn(600)
     rates = [model.learn(20, reset_num_timesteps=False).rho for _ in range(10)]
     assert np.mean(rates) == pytest.approx(exact, abs=0.025)
+
+
+def test_critics_that_disagree_do_not_sink():
+    model = build(Corridor(), learning_rate=0.0, tau=0.0).learn(40)
+    for critics in (model.critic, model.critic_target):
+        critics.qf1.load_state_dict(critics.qf0.state_dict())
+        critics.qf1[-1].bias.data += 10
+    model.train(300, 64)
+    # Once ρ has settled, the upper critic is pulled down as hard as the lower is pulled up.
+    moments = model.critic.optimizer.state
+    pulls = [moments[network[-1].bias]["exp_avg"].item() for network in model.critic.q_networks]
+    assert pulls == pytest.approx([-5, 5], abs=0.2)
 
 
 @pytest.mark.parametrize(("prizes", "cost"), [((5, 5, -100), 20 * 4.6), ((-5, -5, 100), 0)])
