@@ -9,82 +9,118 @@ side. Only a finished run is recorded.
 
 import argparse
 import csv
-import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
+from _study import FIGURES, Study
 
 from curriculum_gym.zoo import train
+from curriculum_gym.zoo.interruption import Interrupted
 
-RESULTS = Path(__file__).parent / "results" / "humanoid"
-FIGURE = Path(__file__).parents[1] / "docs" / "figures" / "humanoid.png"
+STUDY = Study("humanoid")
 ARMS = ("mew", "auto", "linear")
 SEEDS = (0, 1, 2)
-STEPS, SCHEDULE_STEPS = 600_000, 1_000_000
+STEPS, SCHEDULE_STEPS, EVALUATE_EVERY = 600_000, 1_000_000, 30_000
+LATE_EVALUATIONS = 5
+LOGGED = {"temperature": "train/ent_coef", "entropy": "train/entropy", "rho": "train/rho"}
+
+Curves = dict[str, np.ndarray]
+
+
+def file_name(arm: str, seed: int) -> str:
+    return f"{arm}-seed{seed}.csv"
 
 
 def run(arm: str, seed: int, out: Path) -> None:
-    record, folder = RESULTS / f"{arm}-seed{seed}.csv", out / f"{arm}-seed{seed}"
-    if record.exists():
+    if STUDY.rows(file_name(arm, seed)):
         return
+    folder = out / f"{arm}-seed{seed}"
     overrides = {} if arm == "auto" else {"curriculum.pace.steps": SCHEDULE_STEPS}
     options = {"seed": seed, "steps": STEPS, "overrides": overrides}
     train(f"humanoid-{arm}", out=folder, resume=True, show_progress=True, **options)
-    RESULTS.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(folder / "evaluations.csv", record)
+    for row in evaluations(folder):
+        STUDY.record(row, file_name(arm, seed))
 
 
-def curves(arm: str) -> list[np.ndarray]:
-    """Steps and returns, ``[2, evaluations]``, for each finished seed."""
-    tables = [
-        list(csv.DictReader(file.read_text().splitlines()))
-        for file in sorted(RESULTS.glob(f"{arm}-seed*.csv"))
-    ]
-    return [np.array([[row["steps"], row["return"]] for row in rows], float).T for rows in tables]
+def evaluations(folder: Path) -> list[dict[str, float]]:
+    """Each evaluation, with the median of what training logged in the 5,000 steps before it."""
+    tests, logs = (
+        list(csv.DictReader((folder / name).read_text("utf-8").splitlines()))
+        for name in ("evaluations.csv", "progress.csv")
+    )
+    logs = [log for log in logs if log["train/rho"]]
+    rows = []
+    for test in tests:
+        steps = int(test["steps"])
+        recent = [log for log in logs if 0 <= steps - int(log["time/total_timesteps"]) <= 5_000]
+        scores = {key: float(test[key]) for key in ("return", "return_std", "length")}
+        logged = {name: [float(log[key]) for log in recent] for name, key in LOGGED.items()}
+        rows.append({"steps": steps, **scores, **{k: np.median(v) for k, v in logged.items()}})
+    return rows
+
+
+def finished(arm: str) -> dict[int, Curves]:
+    tables = {seed: STUDY.rows(file_name(arm, seed)) for seed in SEEDS}
+    return {
+        seed: {key: np.array([row[key] for row in rows], float) for key in rows[0]}
+        for seed, rows in tables.items()
+        if rows
+    }
+
+
+def summary(values: list[float]) -> str:
+    if len(values) < 2:
+        return f"{values[0]:,.0f}" if values else "not measured"
+    each = "; ".join(f"{value:,.0f}" for value in values)
+    return f"{np.mean(values):,.0f} ± {np.std(values, ddof=1):,.0f} ({each})"
 
 
 def draw() -> None:
-    finished = {arm: curves(arm) for arm in ARMS}
-    lines = [
-        "| Preset | Finished seeds | Return at 600,000 steps | Each seed |",
-        "|---|---|---|---|",
+    arms = {arm: finished(arm) for arm in ARMS}
+    late = STEPS - (LATE_EVALUATIONS - 1) * EVALUATE_EVERY
+    header = ["Preset", "Finished seeds", f"Return at {STEPS:,} steps", f"Mean from {late:,} on"]
+    rows = [
+        [
+            f"`humanoid-{arm}`",
+            f"{len(runs)} of {len(SEEDS)}",
+            summary([curves["return"][-1] for curves in runs.values()]),
+            summary([curves["return"][-LATE_EVALUATIONS:].mean() for curves in runs.values()]),
+        ]
+        for arm, runs in arms.items()
     ]
-    for arm, runs in finished.items():
-        finals = [returns[-1] for _, returns in runs]
-        mean = f"{np.mean(finals):,.0f}" if finals else "not measured"
-        spread = f" ± {np.std(finals, ddof=1):,.0f}" if len(finals) > 1 else ""
-        each = "; ".join(f"{final:,.0f}" for final in finals)
-        lines.append(
-            f"| `humanoid-{arm}` | {len(runs)} of {len(SEEDS)} | {mean}{spread} | {each} |"
-        )
-    RESULTS.mkdir(parents=True, exist_ok=True)
-    (RESULTS / "table.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
-    if any(finished.values()):
-        draw_figure(finished)
+    STUDY.write_table(header, rows)
+    if any(arms.values()):
+        draw_figure(arms)
 
 
-def draw_figure(finished: dict[str, list[np.ndarray]]) -> None:
+def draw_figure(arms: dict[str, dict[int, Curves]]) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.subplots()
-    for index, (arm, runs) in enumerate(finished.items()):
-        for number, (steps, returns) in enumerate(runs):
-            axes.plot(steps / 1000, returns, color=f"C{index}", label=None if number else arm)
-    axes.set(xlabel="Thousands of steps", ylabel="Return (10 episodes)", title="Each seed")
-    axes.legend()
-    figure.savefig(FIGURE, dpi=110)
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
+    returns, temperatures = figure.subplots(1, 2, width_ratios=[3, 2])
+    for index, (arm, runs) in enumerate(arms.items()):
+        for number, curves in enumerate(runs.values()):
+            thousands, color = curves["steps"] / 1000, f"C{index}"
+            returns.plot(thousands, curves["return"], color, label=None if number else arm)
+            temperatures.semilogy(thousands, curves["temperature"], color)
+    returns.set(xlabel="Thousands of steps", ylabel="Return (10 episodes)", ylim=0)
+    temperatures.set(xlabel="Thousands of steps", ylabel="Temperature α")
+    returns.legend(title="A line for each seed")
+    figure.savefig(FIGURES / "humanoid.png", dpi=110)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=ARMS)
-    parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
+    parser.add_argument("--seeds", nargs="+", type=int, choices=SEEDS, default=SEEDS)
     parser.add_argument("--out", type=Path, default=Path("runs/humanoid-study"))
     parser.add_argument("--draw", action="store_true", help="only redraw the table and figure")
     arguments = parser.parse_args()
-    if not arguments.draw:
-        for seed in arguments.seeds:
+    try:
+        for seed in () if arguments.draw else arguments.seeds:
             for arm in arguments.arms:
                 run(arm, seed, arguments.out)
+    except Interrupted as stop:
+        sys.exit(f"{stop.folder} is saved at step {stop.steps:,}. Run this again to go on.")
     draw()

@@ -3,8 +3,9 @@
     python benchmarks/sac_speed.py [--draw]
 
 A step is one env step and one update. SBX is timed where it is installed (``pip install sbx-rl``,
-best in a venv of its own), and bfloat16 where the CPU has the instructions. Each CPU model keeps
-its own results; delete its file to time it again.
+best in a venv of its own), the sparse kernel where Numba is and the CPU suits it, and bfloat16
+where the CPU has the instructions. Each CPU model keeps its own results; delete its file to time
+it again.
 """
 
 import argparse
@@ -17,10 +18,11 @@ import re
 import statistics
 import time
 from pathlib import Path
+from unittest import mock
 
 RESULTS = Path(__file__).parent / "results" / "sac_speed"
 BASELINE = "SB3 SAC"
-ROUNDS, STEPS_A_ROUND = 21, 20
+ROUNDS, STEPS_A_ROUND = 15, 40
 SETTINGS = {
     "learning_rate": 3e-4,
     "batch_size": 256,
@@ -51,6 +53,15 @@ def cpu_name() -> str:
     return f"{model[1] if model else platform.processor()} {widest}".strip()
 
 
+def without_numba(agent: type) -> type:
+    class Dense(agent):
+        def _build_update(self) -> None:
+            with mock.patch("curriculum_gym.agents.kernels._numba_works", lambda: False):
+                super()._build_update()
+
+    return Dense
+
+
 def build_agents() -> dict:
     import torch as th
     from stable_baselines3 import SAC
@@ -79,7 +90,9 @@ def build_agents() -> dict:
         print("This CPU has no bfloat16 instructions, so bfloat16 is left out.")
     for precision in precisions:
         for agent in (FastSAC, ASAC):
-            agents[f"{agent.__name__}, {precision}"] = build(agent, precision=precision)
+            for variant in (without_numba(agent), agent):
+                model = build(variant, precision=precision)
+                agents[agent.__name__ + model.update_path.removeprefix("fast")] = model
     return agents
 
 

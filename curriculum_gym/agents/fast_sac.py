@@ -18,7 +18,7 @@ from stable_baselines3.sac.policies import SACPolicy
 
 from curriculum_gym.agents.autograd_update import AutogradUpdate, Update
 from curriculum_gym.agents.fast_update import FastUpdate, why_not_covered
-from curriculum_gym.agents.kernels import PRECISIONS, choose_dtype
+from curriculum_gym.agents.kernels import PRECISIONS, choose_kernel
 from curriculum_gym.agents.relabel_buffer import RelabelBuffer
 from curriculum_gym.errors import CurriculumError, check_positive, unknown
 
@@ -35,7 +35,7 @@ class FastSAC(SAC):
         critic_learning_rate: A constant rate for the critics, in place of ``learning_rate``.
         max_grad_norm: Clip the actor's gradient, and the critics' joint gradient, to this norm.
 
-    >>> model = FastSAC("MlpPolicy", "Pendulum-v1", precision="float32", device="cpu")
+    >>> model = FastSAC("MlpPolicy", "Pendulum-v1", policy_kwargs={"net_arch": [64]}, device="cpu")
     >>> model.learn(110).update_path
     'fast, float32'
     """
@@ -88,14 +88,14 @@ class FastSAC(SAC):
             self._update_path = f"autograd, because {obstacle}"
             return
         weights = sum(parameter.numel() for parameter in self.critic.parameters())
-        dtype = choose_dtype(self.precision, self.device, weights * self.batch_size)
-        self._update = FastUpdate(self.policy, self.max_grad_norm, dtype)
-        self._update_path = f"fast, {str(dtype).removeprefix('torch.')}"
+        kernel = choose_kernel(self.precision, self.device, weights * self.batch_size)
+        self._update = FastUpdate(self.policy, self.max_grad_norm, kernel)
+        self._update_path = f"fast, {kernel}"
         vars(self.policy)["set_training_mode"] = functools.partial(_switch_mode, self.policy)
 
     @property
     def update_path(self) -> str:
-        """``"fast, float32"``, ``"fast, bfloat16"`` or ``"autograd, because ..."``."""
+        """The kernel, such as ``"fast, float32, sparse"``, or ``"autograd, because ..."``."""
         return self._update_path
 
     def _setup_learn(

@@ -33,6 +33,7 @@ from torch.nn.functional import linear
 
 from curriculum_gym.agents.autograd_update import StateActions
 from curriculum_gym.agents.flat import FlatAdam
+from curriculum_gym.agents.kernels import Kernel
 from curriculum_gym.agents.stacked_mlp import StackedMlp
 
 _SQUASH_EPSILON = 1e-6
@@ -68,15 +69,23 @@ def _modules(network: nn.Module) -> list[Any]:
     return list(network.children())
 
 
-def _stack_critics(critic: ContinuousCritic, dtype: th.dtype) -> StackedMlp:
+def _stack(layers: Sequence[Sequence[nn.Linear]], members: int, kernel: Kernel) -> StackedMlp:
+    if not kernel.sparse:
+        return StackedMlp(layers, members, kernel.dtype)
+    from curriculum_gym.agents.sparse.mlp import SparseMlp  # Numba is optional
+
+    return SparseMlp(layers, members)
+
+
+def _stack_critics(critic: ContinuousCritic, kernel: Kernel) -> StackedMlp:
     layers = zip(*(_modules(network)[::2] for network in critic.q_networks), strict=True)
-    return StackedMlp(list(layers), len(critic.q_networks), dtype)
+    return _stack(list(layers), len(critic.q_networks), kernel)
 
 
 class FastUpdate:
     """An ``Update`` for a policy that ``why_not_covered`` accepts. It works on it in place."""
 
-    def __init__(self, policy: SACPolicy, max_grad_norm: float | None, dtype: th.dtype) -> None:
+    def __init__(self, policy: SACPolicy, max_grad_norm: float | None, kernel: Kernel) -> None:
         self._policy = policy
         self._max_grad_norm = max_grad_norm
         actor = policy.actor
@@ -84,9 +93,9 @@ class FastUpdate:
         self._actor_heads: list[Any] = [actor.mu, actor.log_std]
         self._action_size = self._actor_heads[0].out_features
         layers = [*([layer] for layer in self._actor_body), self._actor_heads]
-        self.actor = StackedMlp(layers, 1, dtype)
-        self.critics = _stack_critics(policy.critic, dtype)
-        self.targets = _stack_critics(policy.critic_target, dtype)
+        self.actor = _stack(layers, 1, kernel)
+        self.critics = _stack_critics(policy.critic, kernel)
+        self.targets = _stack_critics(policy.critic_target, kernel)
         self._actor_adam = FlatAdam(self.actor.flat, actor.optimizer)
         self._critic_adam = FlatAdam(self.critics.flat, policy.critic.optimizer)
 

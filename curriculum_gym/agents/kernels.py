@@ -5,10 +5,12 @@ the same run twice.
 """
 
 import functools
+import importlib
 import platform
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import torch as th
 
@@ -21,8 +23,20 @@ PRECISIONS = ("auto", "float32", "bfloat16")
 _BFLOAT16_BREAK_EVEN = 2e7
 # The same for one float32 product through oneDNN.
 _ONEDNN_BREAK_EVEN = 2e6
+# The sparse products win at any size, but below this by too little to repay loading Numba.
+_SPARSE_BREAK_EVEN = 2e7
 
 Product = Callable[[th.Tensor, th.Tensor, th.Tensor], object]
+
+
+class Kernel(NamedTuple):
+    """How the hidden layers multiply: in which type, and whether zeros are skipped."""
+
+    dtype: th.dtype
+    sparse: bool
+
+    def __str__(self) -> str:
+        return str(self.dtype).removeprefix("torch.") + (", sparse" if self.sparse else "")
 
 
 @functools.cache
@@ -58,6 +72,27 @@ def choose_dtype(precision: str, device: th.device, multiply_adds: int) -> th.dt
             stacklevel=2,
         )
     return th.bfloat16
+
+
+def choose_kernel(precision: str, device: th.device, multiply_adds: int) -> Kernel:
+    """Return the kernel for networks whose critics take ``multiply_adds`` in one pass.
+
+    The sparse products use one thread and are shaped for AVX2, so they are left out where the
+    dense ones have more threads or wider registers.
+    """
+    dtype = choose_dtype(precision, device, multiply_adds)
+    cpu = cpu_description().split()
+    narrow = device.type == "cpu" and th.get_num_threads() == 1 and "avx512f" not in cpu
+    pays = narrow and "avx2" in cpu and multiply_adds >= _SPARSE_BREAK_EVEN
+    return Kernel(dtype, sparse=pays and dtype == th.float32 and _numba_works())
+
+
+def _numba_works() -> bool:
+    try:
+        importlib.import_module("curriculum_gym.agents.sparse.mlp")
+    except (ImportError, RuntimeError):  # Numba raises the second if no folder can hold its cache
+        return False
+    return not importlib.import_module("numba").config.DISABLE_JIT
 
 
 def torch_product(left: th.Tensor, right: th.Tensor, out: th.Tensor) -> None:

@@ -1,5 +1,7 @@
 """The hand-derived update, against stock SB3's autograd on the same batch and noise."""
 
+import sys
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -9,13 +11,12 @@ from hypothesis import strategies as st
 from stable_baselines3 import SAC
 from stable_baselines3.common.logger import Logger
 
-from curriculum_gym import CurriculumWarning
+from curriculum_gym import CurriculumError, CurriculumWarning
 from curriculum_gym.agents import FastSAC, kernels
 from curriculum_gym.agents.flat import FlatAdam, FlatParameters
 
 CPU = th.device("cpu")
 LOSSES = ("train/critic_loss", "train/actor_loss", "train/ent_coef_loss", "train/ent_coef")
-emulates_bfloat16 = pytest.mark.filterwarnings("ignore:No bfloat16 instructions")
 
 
 class Noise(gym.Env):
@@ -63,29 +64,36 @@ def assert_same_update(fast, stock, tolerance=1e-5, **sizes):
     assert any(gradient.abs().max() > 100 * tolerance for gradient in stock_gradients)
 
 
-def pair(make_env, precision="float32", **options):
-    fast = warmed_up(FastSAC, make_env(), precision=precision, **options)
-    assert fast.update_path == f"fast, {precision}"
+def pair(make_env, precision="float32", sparse=False, **options):
+    with pytest.MonkeyPatch.context() as patch:
+        kernel = kernels.Kernel(getattr(th, precision), sparse)
+        patch.setattr("curriculum_gym.agents.fast_sac.choose_kernel", lambda *_: kernel)
+        fast = warmed_up(FastSAC, make_env(), **options)
+    assert fast.update_path == f"fast, {precision}" + ", sparse" * sparse
     return fast, warmed_up(SAC, make_env(), **options)
 
 
-widths = st.lists(st.integers(4, 24), min_size=1, max_size=3)
+# The sparse kernels cut rows and columns at every 64.
+widths = st.lists(st.integers(4, 24) | st.sampled_from([64, 65, 130]), min_size=1, max_size=3)
+either_kernel = pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
 
 
+@either_kernel
 @settings(max_examples=15)
 @given(
-    shape=st.sampled_from([(1,), (7,), (2, 3)]),
+    shape=st.sampled_from([(1,), (7,), (2, 3), (63,)]),
     action_size=st.integers(1, 4),
     net_arch=st.fixed_dictionaries({"pi": widths, "qf": widths}),
     n_critics=st.integers(1, 3),
-    batch_size=st.integers(1, 40),
+    batch_size=st.integers(1, 40) | st.sampled_from([64, 67, 132]),
     ent_coef=st.sampled_from(["auto", "auto_0.3", 0.2, 0.0]),
 )
 def test_losses_and_gradients_match_autograd(
-    shape, action_size, net_arch, n_critics, batch_size, ent_coef
+    sparse, shape, action_size, net_arch, n_critics, batch_size, ent_coef
 ):
     layers = {"net_arch": net_arch, "n_critics": n_critics}
-    models = pair(lambda: Noise(shape, action_size), policy_kwargs=layers, ent_coef=ent_coef)
+    options = {"sparse": sparse, "policy_kwargs": layers, "ent_coef": ent_coef}
+    models = pair(lambda: Noise(shape, action_size), **options)
     assert_same_update(*models, batch_size=batch_size)
 
 
@@ -96,6 +104,35 @@ def test_a_humanoid_sized_update_matches_autograd_with_either_kernel(product, mo
     monkeypatch.setattr("curriculum_gym.agents.stacked_mlp.choose_product", lambda *_: product)
     models = pair(lambda: Noise((348,), 17), policy_kwargs={})
     assert_same_update(*models, batch_size=256)
+
+
+def test_a_sparse_update_matches_autograd_on_humanoids_own_observations():
+    def humanoid():
+        # Raw, they give a new actor so small a σ that stock SAC's (u − μ)/σ is mostly rounding.
+        env = gym.make("Humanoid-v5")
+        return gym.wrappers.TransformObservation(env, lambda values: values / 100, None)
+
+    models = pair(humanoid, sparse=True, policy_kwargs={})
+    assert (models[0].replay_buffer.observations[:40] == 0).mean() > 0.1
+    assert_same_update(*models, batch_size=256)
+
+
+def test_a_sparse_update_follows_new_weights_and_a_new_batch_size():
+    fast, stock = pair(Noise, sparse=True)
+    assert_same_update(fast, stock, batch_size=70)
+    weights = {name: -value for name, value in stock.policy.state_dict().items()}
+    for model in (fast, stock):
+        model.policy.load_state_dict(weights)
+    assert_same_update(fast, stock, batch_size=9)
+
+
+@either_kernel
+@pytest.mark.parametrize("batch_size", [32, 33])
+def test_a_nan_observation_is_not_hidden_by_relu(sparse, batch_size):
+    fast, _ = pair(Noise, sparse=sparse)
+    fast.replay_buffer.observations[..., 2] = np.nan
+    with pytest.raises(CurriculumError, match="not finite"):
+        update(fast, batch_size=batch_size)
 
 
 def test_a_clamped_log_std_gets_no_gradient():
@@ -117,8 +154,9 @@ def test_a_clamped_log_std_gets_no_gradient():
         {"policy_kwargs": {"net_arch": [16], "share_features_extractor": True}},
     ],
 )
-def test_several_updates_leave_the_same_weights_and_targets(options):
-    fast, stock = pair(Noise, **options)
+@either_kernel
+def test_several_updates_leave_the_same_weights_and_targets(options, sparse):
+    fast, stock = pair(Noise, sparse=sparse, **options)
     assert_same_update(fast, stock, steps=8)
     th.testing.assert_close(fast.get_parameters()["policy"], stock.get_parameters()["policy"])
     th.testing.assert_close(fast.log_ent_coef, stock.log_ent_coef)
@@ -136,7 +174,6 @@ def test_clipping_matches_torchs_own():
     assert_same_update(fast, stock)
 
 
-@emulates_bfloat16
 def test_bfloat16_gradients_are_close_and_its_weights_stay_float32():
     fast, stock = pair(Noise, precision="bfloat16")
     (losses, gradients), (stock_losses, stock_gradients) = update(fast), update(stock)
@@ -149,7 +186,6 @@ def test_bfloat16_gradients_are_close_and_its_weights_stay_float32():
     assert {weight.dtype for weight in fast.policy.parameters()} == {th.float32}
 
 
-@emulates_bfloat16
 def test_bfloat16_does_not_round_large_values():
     fast, stock = pair(Noise, precision="bfloat16")
     for model in (fast, stock):
@@ -192,6 +228,42 @@ def test_the_kernel_and_precision_follow_from_the_cpu(cpu, wants_onednn, has_bfl
     assert (kernels.choose_dtype("auto", CPU, 80_000_000) == th.bfloat16) == has_bfloat16
     assert kernels.choose_dtype("auto", CPU, 1_000_000) == th.float32
     assert kernels.choose_dtype("float32", CPU, 80_000_000) == th.float32
+
+
+@pytest.mark.parametrize(
+    ("cpu", "threads", "precision", "size", "expected"),
+    [
+        ("avx2", 1, "auto", 8e7, "float32, sparse"),
+        ("avx2", 1, "float32", 8e7, "float32, sparse"),
+        ("avx2", 1, "bfloat16", 8e7, "bfloat16"),
+        ("avx2", 1, "auto", 1e6, "float32"),
+        ("avx2", 2, "auto", 8e7, "float32"),
+        ("avx2 avx512f", 1, "auto", 8e7, "float32"),
+        ("arm", 1, "auto", 8e7, "float32"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:No bfloat16 instructions")
+def test_zeros_are_skipped_only_where_it_pays(cpu, threads, precision, size, expected, monkeypatch):
+    monkeypatch.setattr(kernels, "cpu_description", lambda: cpu)
+    monkeypatch.setattr(th, "get_num_threads", lambda: threads)
+    assert str(kernels.choose_kernel(precision, CPU, size)) == expected
+
+
+@pytest.mark.parametrize("numba", ["missing", "switched off"])
+def test_without_numba_the_dense_kernel_trains(numba, monkeypatch):
+    monkeypatch.setattr(kernels, "cpu_description", lambda: "avx2")
+    if numba == "missing":
+        monkeypatch.setitem(sys.modules, "curriculum_gym.agents.sparse.mlp", None)
+    else:
+        assert kernels.choose_kernel("auto", CPU, 8e7).sparse
+        monkeypatch.setattr("numba.config.DISABLE_JIT", True)
+    model = FastSAC("MlpPolicy", "Pendulum-v1", learning_starts=1, device="cpu").learn(3)
+    assert model.update_path == "fast, float32"
+
+
+def test_the_precision_argument_reaches_the_kernel(monkeypatch):
+    monkeypatch.setattr(kernels, "has_bfloat16", lambda device: True)
+    assert warmed_up(FastSAC, Noise(), precision="bfloat16").update_path == "fast, bfloat16"
 
 
 def test_asking_for_bfloat16_without_the_instructions_warns(monkeypatch):

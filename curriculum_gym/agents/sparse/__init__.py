@@ -1,0 +1,1 @@
+"""Network passes that skip the zeros ReLU leaves. Importing its modules needs Numba."""
