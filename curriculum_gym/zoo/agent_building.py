@@ -11,6 +11,7 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import (
     DummyVecEnv,
@@ -97,6 +98,7 @@ def algorithm_class(preset: Preset) -> type[BaseAlgorithm]:
 def make_model(preset: Preset, env: VecEnv) -> BaseAlgorithm:
     """A new agent, seeded."""
     algorithm = algorithm_class(preset)
+    _check_normalizable(algorithm, env)
     with building("algorithm"):
         settings = _with_classes(split_type(preset.algorithm)[1])
         policy = settings.pop("policy", None) or _default_policy(algorithm, env.observation_space)
@@ -122,6 +124,17 @@ def make_callbacks(preset: Preset) -> list[BaseCallback]:
             is_curriculum = issubclass(kind, CurriculumCallback)
             callbacks.append(kind(**(settings if is_curriculum else instantiate(settings))))
     return callbacks
+
+
+def _check_normalizable(algorithm: type[BaseAlgorithm], env: VecEnv) -> None:
+    # SB3 would only fail at the first episode's end, where it indexes a scalar observation.
+    replays = issubclass(algorithm, OffPolicyAlgorithm)
+    if replays and isinstance(env, VecNormalize) and env.observation_space.shape == ():
+        raise CurriculumError(
+            f"env.normalize: {algorithm.__name__} cannot run under VecNormalize when observations "
+            f"are {env.observation_space}. Leave out normalize, or make them vectors with "
+            "'env.wrappers: [FlattenObservation]'."
+        )
 
 
 def _subclass(dotted: str, base: type) -> Any:

@@ -123,6 +123,18 @@ def test_a_run_that_cannot_start_writes_nothing(small_run, tmp_path, override, m
     assert list(tmp_path.iterdir()) == []
 
 
+def test_dqn_refuses_to_normalize_discrete_observations_and_the_fix_works(tmp_path, no_plot):
+    preset, out = tmp_path / "lake.yaml", tmp_path / "run"
+    preset.write_text(
+        "env: {id: FrozenLake-v1, normalize: {norm_obs: false}}\nalgorithm: DQN\nsteps: 100\n"
+    )
+    with pytest.raises(CurriculumError, match=r"env.wrappers: \[FlattenObservation\]"):
+        train(preset, out=out)
+    assert not out.exists()
+    train(preset, out=out, overrides=["env.wrappers=[FlattenObservation]"])
+    assert RunFolder(out).summary()["steps"] == 100
+
+
 def test_eval_gives_the_summarys_score_and_takes_other_tasks(small_run, cli):
     def evaluate(*flags):
         return json.loads(cli("eval", small_run.path, "--json", *flags))
