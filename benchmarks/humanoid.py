@@ -44,7 +44,10 @@ def run(arm: str, seed: int, out: Path) -> None:
 
 
 def evaluations(folder: Path) -> list[dict[str, float]]:
-    """Each evaluation, with the median of what training logged in the 5,000 steps before it."""
+    """Each evaluation, with the median of what training logged in the 5,000 steps before it.
+
+    ``peak_rho`` is the highest ρ since the last one: a collapse can pass between two evaluations.
+    """
     tests, logs = (
         list(csv.DictReader((folder / name).read_text("utf-8").splitlines()))
         for name in ("evaluations.csv", "progress.csv")
@@ -53,10 +56,14 @@ def evaluations(folder: Path) -> list[dict[str, float]]:
     rows = []
     for test in tests:
         steps = int(test["steps"])
-        recent = [log for log in logs if 0 <= steps - int(log["time/total_timesteps"]) <= 5_000]
+        ages = [(steps - int(log["time/total_timesteps"]), log) for log in logs]
+        recent = [log for age, log in ages if 0 <= age <= 5_000]
+        peak = max(float(log["train/rho"]) for age, log in ages if 0 <= age < EVALUATE_EVERY)
         scores = {key: float(test[key]) for key in ("return", "return_std", "length")}
-        logged = {name: [float(log[key]) for log in recent] for name, key in LOGGED.items()}
-        rows.append({"steps": steps, **scores, **{k: np.median(v) for k, v in logged.items()}})
+        logged = {
+            name: np.median([float(log[key]) for log in recent]) for name, key in LOGGED.items()
+        }
+        rows.append({"steps": steps, **scores, **logged, "peak_rho": peak})
     return rows
 
 
@@ -97,15 +104,17 @@ def draw() -> None:
 def draw_figure(arms: dict[str, dict[int, Curves]]) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(10, 3.8), layout="constrained")
-    returns, temperatures = figure.subplots(1, 2, width_ratios=[3, 2])
+    figure = Figure(figsize=(11, 3.8), layout="constrained")
+    returns, temperatures, rates = figure.subplots(1, 3, width_ratios=[2, 1, 1])
     for index, (arm, runs) in enumerate(arms.items()):
         for number, curves in enumerate(runs.values()):
             thousands, color = curves["steps"] / 1000, f"C{index}"
             returns.plot(thousands, curves["return"], color, label=None if number else arm)
             temperatures.semilogy(thousands, curves["temperature"], color)
+            rates.plot(thousands, curves["peak_rho"], color)
     returns.set(xlabel="Thousands of steps", ylabel="Return (10 episodes)", ylim=0)
     temperatures.set(xlabel="Thousands of steps", ylabel="Temperature α")
+    rates.set(xlabel="Thousands of steps", ylabel="Highest ρ between evaluations")
     returns.legend(title="A line for each seed")
     figure.savefig(FIGURES / "humanoid.png", dpi=110)
 
