@@ -146,6 +146,7 @@ def test_eval_gives_the_summarys_score_and_takes_other_tasks(small_run, cli):
     assert (lighter["task"], lighter["update_sparsity"]) == ({"g": 1}, 1)
     assert lighter["eval_return"] != summary["eval_return"]
     assert "Did you mean 'g'" in cli("eval", small_run.path, "--task", "gg=1", status=2)
+    assert "g twice" in cli("eval", small_run.path, "--task", "g=1", "--task", "g=2", status=2)
 
 
 class Marker:

@@ -7,10 +7,9 @@ from typing import Annotated
 
 import typer
 
-from curriculum_gym.errors import CurriculumError, located
-from curriculum_gym.files import parse_number
+from curriculum_gym.errors import CurriculumError
 from curriculum_gym.zoo import run_folder
-from curriculum_gym.zoo.commands.options import count, print_values, say
+from curriculum_gym.zoo.commands.options import count, parse_task, print_values, say
 from curriculum_gym.zoo.run_folder import RunFolder
 
 
@@ -52,7 +51,8 @@ def eval(
     changes["deterministic"] = samples if deterministic is None else deterministic
     given = {key: value for key, value in changes.items() if value is not None}
     settings = preset.eval.model_copy(update=given)
-    values, first_seed = _parse_task(task or []), count("--seed", seed, low=0)
+    values = parse_task("--task", ",".join(task)) if task else {}
+    first_seed = count("--seed", seed, low=0)
     if video:
         from curriculum_gym.zoo.video import prepare_video, record
 
@@ -108,14 +108,3 @@ def _folder_of(file: Path) -> RunFolder:
     """The run that a model belongs to. It may lie in one of the run's checkpoints."""
     in_checkpoint = file.absolute().parent.parent.name == run_folder.CHECKPOINTS
     return RunFolder(file.absolute().parents[2] if in_checkpoint else file.parent)
-
-
-def _parse_task(texts: list[str]) -> dict[str, float]:
-    task = {}
-    for pair in (pair for text in texts for pair in text.split(",")):
-        name, equals, value = pair.partition("=")
-        with located("--task"):
-            if not equals:
-                raise CurriculumError(f"Give name=value, like g=9.8, not {pair!r}.")
-            task[name.strip()] = parse_number(value)
-    return task

@@ -1,14 +1,14 @@
 """``curriculum-gym geodesic``: plan the cheapest schedule between two tasks."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from curriculum_gym.core.paths import Waypoints
-from curriculum_gym.errors import CurriculumError, check_count, check_number, located, unknown
-from curriculum_gym.files import as_number, parse_number
+from curriculum_gym.errors import CurriculumError, check_count, check_number, unknown
+from curriculum_gym.files import as_number
+from curriculum_gym.zoo.commands.options import number, parse_pairs, parse_task
 
 MAX_TICKS = 1_000_000
 MAX_SIZE = 200
@@ -61,10 +61,10 @@ def geodesic(
     from curriculum_gym.zoo.geodesics import plans
 
     request = plans.Request(
-        _parse_task("--start", _GRID_START if start is None else start),
-        _parse_task("--end", _GRID_END if end is None else end),
-        {} if bounds is None else _parse_pairs("--bounds", bounds, "low:high"),
-        check_count("--ticks", check_number("--ticks", _number("--ticks", ticks), 2, MAX_TICKS)),
+        parse_task("--start", _GRID_START if start is None else start),
+        parse_task("--end", _GRID_END if end is None else end),
+        {} if bounds is None else parse_pairs("--bounds", bounds, "low:high"),
+        check_count("--ticks", check_number("--ticks", number("--ticks", ticks), 2, MAX_TICKS)),
         out.expanduser(),
     )
     try:
@@ -74,7 +74,7 @@ def geodesic(
             plans.plan_on_grid(request, env, alpha, (metric or "regret").lower())
         else:
             given = {"steps": pilot_steps, "samples": pilot_samples}
-            counts = {key: _number(f"--pilot-{key}", text) for key, text in given.items() if text}
+            counts = {key: number(f"--pilot-{key}", text) for key, text in given.items() if text}
             pilot = plans.PresetPilot(preset, **counts)
             plans.plan_on_pilots(request, pilot, preset, _parse_pilots(pilots or "3"))
     except OSError as error:
@@ -94,7 +94,7 @@ def _grid(start: dict[str, float], size: int | None, goals: str | None, slip: fl
     from curriculum_gym.envs.grid_world import GridWorld, named_cells
 
     size = int(check_number("--size", 7 if size is None else size, 2, MAX_SIZE))
-    placed = {} if goals is None else _parse_pairs("--goals", goals, "row:column")
+    placed = {} if goals is None else parse_pairs("--goals", goals, "row:column")
     cells = named_cells(size) | placed
     for name in start:
         if name not in cells:
@@ -102,40 +102,6 @@ def _grid(start: dict[str, float], size: int | None, goals: str | None, slip: fl
                 f"--start: {unknown('goal', name, cells)} Or place it, like --goals {name}=0:3."
             )
     return GridWorld(size, {name: cells[name] for name in [*start, *placed]}, slip or 0.0)
-
-
-def _number(flag: str, text: str) -> Any:
-    with located(flag):
-        return parse_number(text)
-
-
-def _parse_items(flag: str, text: str, form: str) -> dict[str, str]:
-    items: dict[str, str] = {}
-    for item in re.split(r"[,;\s]+", re.sub(r"\s*([=:])\s*", r"\1", text).strip(",; \t")):
-        name, _, value = item.partition("=")
-        if not name or not value or value.count(":") != form.count(":"):
-            raise CurriculumError(
-                f"{flag} takes name={form},name={form}, with decimal points, not {text!r}."
-            )
-        if name in items:
-            raise CurriculumError(f"{flag} gives {name} twice. Keep one.")
-        items[name] = value
-    return items
-
-
-def _parse_task(flag: str, text: str) -> dict[str, float]:
-    """Read a task.
-
-    >>> _parse_task("--start", "a = 1, b=-2e-1")
-    {'a': 1.0, 'b': -0.2}
-    """
-    items = _parse_items(flag, text, "value")
-    return {name: float(_number(flag, value)) for name, value in items.items()}
-
-
-def _parse_pairs(flag: str, text: str, form: str) -> dict[str, Any]:
-    items = _parse_items(flag, text, form)
-    return {name: [_number(flag, one) for one in pair.split(":")] for name, pair in items.items()}
 
 
 def _parse_pilots(text: str) -> int | list[dict[str, float]]:

@@ -1,5 +1,6 @@
 """Read the values that commands are given, and print what they find."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from curriculum_gym.errors import check_count, located
+from curriculum_gym.errors import CurriculumError, check_count, located
 from curriculum_gym.files import parse_number
 
 
@@ -17,6 +18,43 @@ def count(flag: str, text: str | None, low: int = 1) -> int | None:
         return None
     with located(flag):
         return check_count("The value", parse_number(text.lstrip("\ufeff")), low)
+
+
+def number(flag: str, text: str) -> Any:
+    with located(flag):
+        return parse_number(text)
+
+
+def _parse_items(flag: str, text: str, form: str) -> dict[str, str]:
+    items: dict[str, str] = {}
+    tight = re.sub(r"\s*([=:])\s*", r"\1", text.lstrip("\ufeff"))
+    # A space after a value separates items. One inside a name belongs to the name.
+    listed = re.sub(r"(=[^,;\s]*)\s", r"\1,", tight).strip(",; \t")
+    for item in re.split(r"[,;][,;\s]*", listed):
+        name, _, value = item.partition("=")
+        if not name or not value or value.count(":") != form.count(":"):
+            raise CurriculumError(
+                f"{flag} takes name={form},name={form}, with decimal points, not {text!r}."
+            )
+        if name in items:
+            raise CurriculumError(f"{flag} gives {name} twice. Keep one.")
+        items[name] = value
+    return items
+
+
+def parse_task(flag: str, text: str) -> dict[str, float]:
+    """Read a task.
+
+    >>> parse_task("--start", "a = 1, b=-2e-1 wind speed=3")
+    {'a': 1.0, 'b': -0.2, 'wind speed': 3.0}
+    """
+    items = _parse_items(flag, text, "value")
+    return {name: float(number(flag, value)) for name, value in items.items()}
+
+
+def parse_pairs(flag: str, text: str, form: str) -> dict[str, Any]:
+    items = _parse_items(flag, text, form)
+    return {name: [number(flag, one) for one in pair.split(":")] for name, pair in items.items()}
 
 
 def say(text: str) -> None:
