@@ -49,8 +49,11 @@ def cpu_name() -> str:
 
     text = cpu_description()
     model = re.search(r"model name\s*: (.*)", text)
+    # Virtual machines give CPUs of different generations one model name.
+    family = re.search(r"cpu family\s*: (.*)", text)
     widest = next((flag for flag in ("avx512_bf16", "avx512f", "avx2") if flag in text), "")
-    return f"{model[1] if model else platform.processor()} {widest}".strip()
+    parts = model[1] if model else platform.processor(), family and f"family {family[1]}", widest
+    return " ".join(filter(None, parts))
 
 
 def without_numba(agent: type) -> type:
