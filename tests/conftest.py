@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 
@@ -20,3 +21,8 @@ settings.load_profile("seeded")
 
 # Each subprocess env would otherwise spend seconds importing torch for itself.
 multiprocessing.set_forkserver_preload(["curriculum_gym.zoo.training", "torch._dynamo"])
+
+
+def pytest_collection_finish():
+    # The imported modules live to the end, so the garbage collector need not walk them again.
+    gc.freeze()

@@ -5,6 +5,9 @@ through here, on one torch thread, which is why a seed gives the same result eit
 """
 
 import contextlib
+import functools
+import gc
+import importlib
 import json
 import os
 import queue
@@ -70,6 +73,7 @@ def _train(preset: dict[str, Any], folder: Path, answer: Callable[..., None]) ->
 
     try:
         _send_output_to(folder / LOG_FILE)
+        _load_torch()
         _wait_for_lock(RunFolder(folder))
         # Entering resets Python's memory of warnings shown, so each run's log gets its own.
         with warnings.catch_warnings():
@@ -85,6 +89,17 @@ def _train(preset: dict[str, Any], folder: Path, answer: Callable[..., None]) ->
     finally:
         _send_output_to(Path(os.devnull))
     return None
+
+
+@functools.cache
+def _load_torch() -> None:
+    """Hide torch's objects from the garbage collector, which spends seconds on them at exit.
+
+    This comes before any user's code, whose files are then still closed as usual.
+    """
+    for module in ("stable_baselines3", "torch._dynamo"):  # the first optimiser imports the second
+        importlib.import_module(module)
+        gc.freeze()
 
 
 def _wait_for_lock(folder: RunFolder) -> None:
