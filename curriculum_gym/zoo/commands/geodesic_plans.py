@@ -24,7 +24,7 @@ from curriculum_gym.geometry.space import Bounds, check_bounds, describe, task_v
 from curriculum_gym.studies.geodesics import experiment
 from curriculum_gym.studies.geodesics.figure import experiment_figure, pilot_figure
 from curriculum_gym.studies.geodesics.pilots import lattice, run_pilots
-from curriculum_gym.zoo.config.preset_files import SHIPPED, find_preset
+from curriculum_gym.zoo.config.preset_files import find_preset, is_shipped
 from curriculum_gym.zoo.running.preset_pilot import PresetPilot
 
 SCHEDULE, FIGURE, REGRET = "schedule.csv", "geodesic.png", "regret.csv"
@@ -131,7 +131,7 @@ def plan_on_pilots(
     follower = {
         "format": 1,
         "description": f"{pilot.preset.name}, along a geodesic of its measured friction.",
-        "extends": file.stem if file.parent == SHIPPED else str(file.resolve()),
+        "extends": file.stem if is_shipped(file) else str(file.resolve()),
         "name": f"{pilot.preset.name}-planned",
         "curriculum": [*pilot.other_curricula(start), {"path": path, "pace": "Constant"}],
     }

@@ -30,8 +30,13 @@ Layer = tuple[str, dict[str, Any]]  # where some settings came from, and the set
 
 
 def shipped_presets() -> dict[str, Path]:
-    """The file of each preset that comes with the package, by name."""
-    return {file.stem: file for file in sorted(SHIPPED.glob("*.yaml"), key=lambda file: file.stem)}
+    """The file of each preset that comes with the package, by name. Its folder is its subject."""
+    return {file.stem: file for file in sorted(SHIPPED.glob("*/*.yaml"))}
+
+
+def is_shipped(file: Path) -> bool:
+    """Whether a preset's file comes with the package."""
+    return file.parent.parent == SHIPPED
 
 
 def find_preset(name_or_path: str | PathLike[str], beside: Path = Path()) -> Path:
@@ -90,10 +95,10 @@ def _read_layers(file: Path, children: list[Path]) -> list[Layer]:
     data = read_yaml(file)
     folder = str(file.resolve().parent)
     # A preset can name classes from the modules beside it. A run folder is not trusted so far.
-    is_own = isinstance(data, dict) and "versions" not in data and file.parent != SHIPPED
+    is_own = isinstance(data, dict) and "versions" not in data and not is_shipped(file)
     if is_own and folder not in sys.path:
         sys.path.append(folder)
-    source = file.name if file.parent == SHIPPED else str(file)
+    source = file.name if is_shipped(file) else str(file)
     layers = _layers_of(data, source, file.parent, [*children, file.resolve()])
     layers[-1][1].setdefault("name", file.stem)
     return layers

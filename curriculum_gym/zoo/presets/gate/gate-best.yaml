@@ -1,5 +1,5 @@
 format: 1
-description: As gate-gated, and with drag that fades, so that the agent learns to stop at the goal.
+description: A path written by hand. As gate-gated, with drag that fades, so the agent learns to stop.
 extends: gate-gated
 curriculum:
   # With no drag, some runs settle for ramming the arena's edge, one unit beyond the goal.
