@@ -40,7 +40,7 @@ floors:
 	$(VENV)-floors/bin/python -m pytest -n auto --dist worksteal
 
 results: $(VENV)/.installed
-	$(BIN)/python benchmarks/redraw.py
+	$(BIN)/python -m benchmarks.redraw
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Try: make PYTHON=python3.11")'

@@ -1,4 +1,4 @@
-"""What studies share: result files, the command line, and the grid world's usual trip."""
+"""What studies share: result files, and the command line."""
 
 import argparse
 import csv
@@ -7,9 +7,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent
 FIGURES = ROOT.parent / "docs" / "figures"
-START = {"top_right": 0.0, "bottom_left": 1.0}
-END = {"top_right": 1.0, "bottom_left": 0.0}
-BOUNDS = dict.fromkeys(START, (-1.0, 1.0))
 
 
 def _cell(value: object) -> str:
@@ -19,10 +16,10 @@ def _cell(value: object) -> str:
 
 
 class Study:
-    """The folder ``results/<name>``."""
+    """The folder ``<subject>/results/<script>``, for the name ``<subject>/<script>``."""
 
     def __init__(self, name: str) -> None:
-        self.folder = ROOT / "results" / name
+        self.folder = ROOT / name.replace("/", "/results/")
         self.folder.mkdir(parents=True, exist_ok=True)
 
     def rows(self, file: str = "runs.csv", **matching: object) -> list[dict[str, str]]:

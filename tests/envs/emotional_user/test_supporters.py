@@ -1,4 +1,4 @@
-"""That the task is sound. benchmarks/emotion_supporters.py measures the same more finely."""
+"""That the task is sound. benchmarks/emotion/supporters.py measures the same more finely."""
 
 import gymnasium as gym
 import numpy as np

@@ -13,7 +13,7 @@ from curriculum_gym.language.chat.encoder import Encoder
 from curriculum_gym.language.chat.examples import load_examples, words
 from curriculum_gym.language.chat.wording import reword
 
-HELD_OUT = files.read_yaml(Path(__file__).parents[3] / "benchmarks" / "chat_replies.yaml")
+HELD_OUT = files.read_yaml(Path(__file__).parents[3] / "benchmarks/chat/replies.yaml")
 PERSONAS = load_personas()
 LINES = [strategy.line for strategy in PERSONAS.strategies.values()]
 
