@@ -13,7 +13,8 @@ from stable_baselines3.common.vec_env import VecEnv
 from curriculum_gym.callbacks.acting import Actor, keeping_noise, normalized_as_in_training
 from curriculum_gym.callbacks.randomness import isolated
 from curriculum_gym.core.parameters import SEED, Task
-from curriculum_gym.core.parts import Episode, Success
+from curriculum_gym.core.parts import Episode
+from curriculum_gym.core.success import Success
 from curriculum_gym.core.tally import RawSteps, Tally
 from curriculum_gym.core.task_sets import TaskSet
 from curriculum_gym.core.teacher import Teacher

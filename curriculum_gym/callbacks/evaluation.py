@@ -32,7 +32,7 @@ from curriculum_gym.callbacks.recording import (
 from curriculum_gym.core import task_sets
 from curriculum_gym.core.driver import env_targets
 from curriculum_gym.core.parameters import Task, check_task, held_out
-from curriculum_gym.core.parts import Success, check_success
+from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.core.task_sets import TaskSet
 from curriculum_gym.core.teacher import Teacher
 from curriculum_gym.errors import (

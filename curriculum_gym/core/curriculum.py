@@ -9,21 +9,14 @@ from typing import Any
 from curriculum_gym.core.gates import Gate, Verdict
 from curriculum_gym.core.meter import PathMeter, meter_for
 from curriculum_gym.core.paces import Pace
-from curriculum_gym.core.parameters import TEMPERATURE, Task, spell
-from curriculum_gym.core.parts import Feedback, Part, Setting
+from curriculum_gym.core.parameters import TEMPERATURE, Task, format_task
+from curriculum_gym.core.parts import MAX_MIX, Feedback, Part, Setting
 from curriculum_gym.core.paths import TaskList, Waypoints, evenly
 from curriculum_gym.core.samplers import Sampler, Uniform
 from curriculum_gym.core.spot_pool import SpotPool
 from curriculum_gym.core.spots import Spots, choose_stops
 from curriculum_gym.core.stalls import StallWatch
-from curriculum_gym.core.teacher import (
-    MAX_MIX,
-    STATE_FORMAT,
-    Mix,
-    Teacher,
-    digest,
-    other_tasks_error,
-)
+from curriculum_gym.core.teacher import STATE_FORMAT, Mix, Teacher, digest, other_tasks_error
 from curriculum_gym.errors import CurriculumError, CurriculumWarning, own_copy
 
 
@@ -185,7 +178,7 @@ class Curriculum(Teacher):
                 return None
             kind = type(closed).__name__
             return f"It teaches the target, but {kind} has not opened there: {closed.reason()}"
-        place = f"{self.progress:.0%} ({spell(self.task)})"
+        place = f"{self.progress:.0%} ({format_task(self.task)})"
         if self.holding:
             return f"{type(self.holding).__name__} holds it at {place}: {self.holding.reason()}"
         return f"It is at {place}, and still moving. Train for longer, or quicken the pace."

@@ -7,9 +7,9 @@ from typing import Any
 
 from curriculum_gym.core.assignment import check_mix
 from curriculum_gym.core.parameters import TEMPERATURE, Task, weight_names
-from curriculum_gym.core.parts import Feedback, Setting
+from curriculum_gym.core.parts import MAX_MIX, Feedback, Setting
 from curriculum_gym.core.recorder import Recorder
-from curriculum_gym.core.teacher import MAX_MIX, Mix, Teacher
+from curriculum_gym.core.teacher import Mix, Teacher
 from curriculum_gym.errors import CurriculumError, CurriculumWarning, located
 
 # Steps of one env with no episode's end, after which a task that waits for a reset is reported:

@@ -2,7 +2,8 @@
 
 from enum import IntEnum
 
-from curriculum_gym.core.parts import Feedback, Part, Setting, Success, check_success
+from curriculum_gym.core.parts import Feedback, Part, Setting
+from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.errors import CurriculumError, check_count, check_number
 
 

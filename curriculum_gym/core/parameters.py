@@ -26,6 +26,9 @@ class Parameter:
             reset, and the agent's ``"temperature"`` at its next update.
         scale: The coordinate in which paths run straight: the value, its log or its inverse.
         integer: Whether the env takes whole numbers only. Paths are rounded to them.
+        choices: What the values 0, 1, 2 and so on stand for. A task holds the index, and may be
+            given a choice that is text by its name.
+        ordered: False if no choice lies between two others, so that no path runs through them.
     """
 
     name: str
@@ -35,6 +38,8 @@ class Parameter:
     kind: Kind = "dynamics"
     scale: Scale = "linear"
     integer: bool = False
+    choices: tuple[str | float, ...] = ()
+    ordered: bool = True
 
     def __post_init__(self) -> None:
         if self.kind not in get_args(Kind):
@@ -49,6 +54,13 @@ class Parameter:
             raise CurriculumError(
                 f"{self.name} has a {self.scale} scale, so its lower bound must be above 0."
             )
+        object.__setattr__(self, "choices", tuple(map(_choice_name, self.choices)))
+        is_index = self.integer and self.low >= 0 and self.high < len(self.choices)
+        if (self.choices or not self.ordered) and not is_index:
+            raise CurriculumError(
+                f"Give {self.name} as {{'choices': [...], 'ordered': {self.ordered}}}, which "
+                "makes it an integer from 0 to the last choice's index."
+            )
         object.__setattr__(self, "default", self.check(self.default))
 
     def check(self, value: Any) -> float:
@@ -56,6 +68,10 @@ class Parameter:
         is_usual = type(value) is (int if self.integer else float)
         if is_usual and self.low <= value <= self.high and math.isfinite(value):
             return value  # Every task of every mix comes through here, so this is kept quick.
+        if isinstance(value, str) and self.choices:
+            if value not in self.choices:
+                raise unknown(f"choice of {self.name}:", value, self.choices)
+            value = self.choices.index(value)
         number = check_number(self.name, value, self.low, self.high)
         if self.integer and not number.is_integer():
             raise CurriculumError(f"{self.name} takes whole numbers only, not {number:g}.")
@@ -81,6 +97,13 @@ class Parameter:
             value = math.exp(value) if self.scale == "log" else 1 / value
         value = min(max(value, min(start, end)), max(start, end))
         return round(value) if self.integer else float(value)
+
+
+def _choice_name(choice: Any) -> str | float:
+    # Parameters travel between processes, which an env's own objects may not.
+    if isinstance(choice, str | int | float):
+        return choice
+    return getattr(choice, "__name__", None) or " ".join(str(choice).split())
 
 
 # Paths run straight in β = 1/α, the coordinate whose force is the reward.
@@ -119,29 +142,52 @@ def weight_names(parameters: Iterable[Parameter]) -> tuple[str, ...]:
     return tuple(parameter.name for parameter in parameters if parameter.kind == "reward")
 
 
-def spell(task: Mapping[str, float]) -> str:
-    """A task as messages give it, like ``g=2, mass=0.5``."""
-    return ", ".join(f"{name}={value:.4g}" for name, value in task.items())
+def format_task(task: Mapping[str, float], parameters: Iterable[Parameter] = ()) -> str:
+    """A task as messages give it, like ``g=2, terrain=stairs``."""
+    choices = {one.name: one.choices for one in parameters if one.choices}
+
+    def shown(name: str, value: float | str) -> str:
+        named = choices[name][round(float(value))] if name in choices else value
+        return named if isinstance(named, str) else f"{float(value):.4g}"
+
+    return ", ".join(f"{name}={shown(name, value)}" for name, value in task.items())
 
 
 def declare(name: str, spec: Any, nominal: float | None = None, **fields: Any) -> Parameter:
     """Build a parameter from ``(low, high)``, a mapping of its fields, or a `Parameter`.
 
-    Unless the spec gives a default, it is ``nominal`` clipped to the bounds, or else ``low``.
+    ``{"choices": [...]}`` takes the place of bounds. Unless the spec gives a default, it is
+    ``nominal`` (for choices, an index) clipped to the bounds, or else ``low``.
+
+    >>> declare("terrain", {"choices": ["flat", "stairs"], "ordered": False}).check("stairs")
+    1
     """
     if isinstance(spec, Parameter):
-        spec = {key: value for key, value in vars(spec).items() if key != "name"}
+        return dataclasses.replace(spec, name=name)
     if isinstance(spec, Sequence) and not isinstance(spec, str) and len(spec) == 2:
         spec = {"low": spec[0], "high": spec[1]}
-    if not isinstance(spec, Mapping) or not {"low", "high"} <= spec.keys():
+    allowed = ["low", "high", "default", "kind", "scale", "integer", "choices"]
+    is_choice = isinstance(spec, Mapping) and "choices" in spec
+    if not is_choice and not (isinstance(spec, Mapping) and {"low", "high"} <= spec.keys()):
         raise CurriculumError(
-            f"Give the bounds of {name} as (low, high) or {{'low': ..., 'high': ...}}, "
-            f"not {spec!r}."
+            f"Give the bounds of {name} as (low, high) or {{'low': ..., 'high': ...}}, or else "
+            f"{{'choices': [...]}}, not {spec!r}."
         )
-    allowed = ["low", "high", "default", "kind", "scale", "integer"]
+    allowed = ["choices", "ordered", "default"] if is_choice else allowed
     for key in spec.keys() - set(allowed):
         raise unknown(f"setting of {name}:", key, allowed)
+    if is_choice:
+        spec = {**spec, "low": 0, "high": _count_choices(name, spec) - 1, "integer": True}
     low = check_number(f"The lower bound of {name}", spec["low"])
     high = check_number(f"The upper bound of {name}", spec["high"])
     default = low if nominal is None else min(max(nominal, low), high)
     return Parameter(name, **{"default": default, **fields, **spec, "low": low, "high": high})
+
+
+def _count_choices(name: str, spec: Mapping[str, Any]) -> int:
+    choices = spec["choices"]
+    if not isinstance(choices, list | tuple | range) or not choices:
+        raise CurriculumError(f"Give {name} as {{'choices': [...]}}, with at least one choice.")
+    if not isinstance(spec.get("ordered", True), bool):
+        raise CurriculumError(f"{name}'s ordered must be true or false, not {spec['ordered']!r}.")
+    return len(choices)

@@ -1,17 +1,18 @@
 """The plain data that teachers are given, and what a curriculum's parts have in common."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
 from curriculum_gym.core.parameters import Parameter
-from curriculum_gym.errors import CurriculumError, unknown
-from curriculum_gym.naming import import_name
+from curriculum_gym.core.success import Success, judge
+from curriculum_gym.errors import CurriculumError
 
-Success = str | Callable[["Episode"], object]
+# What goes to the envs must not grow with the task space.
+MAX_MIX = 1000
 
 
 @dataclass(frozen=True)
@@ -48,34 +49,14 @@ class Episode:
 
         ``success`` is a key of its last ``info``, or a function of the episode.
         """
-        if callable(success):
-            return bool(success(self))
-        if success is not None:
-            if success not in self.info:
-                raise unknown("success key in an episode's last info:", success, self.info)
-            return bool(self.info[success])
-        if min_return is not None:
-            return self.total_reward >= min_return
-        if self.success is None:
+        verdict = judge(self, success, min_return)
+        if verdict is None:
             raise CurriculumError(
                 "An episode ended with no info['is_success'], so it cannot be judged. Give a "
                 f"min_return (this episode's return was {self.total_reward:g}), name another key "
                 "with success=, or have the env report is_success on its last step."
             )
-        return self.success
-
-
-def check_success(success: Any, min_return: float | None = None) -> Success | None:
-    """Return an ``info`` key or a function of the `Episode`. ``"module:name"`` imports one."""
-    if success is not None and min_return is not None:
-        raise CurriculumError("Success is judged by success= or by min_return=. Leave one out.")
-    if isinstance(success, str) and ":" in success:
-        success = import_name(success)
-    if not (success is None or isinstance(success, str) or callable(success)):
-        raise CurriculumError(
-            f"success is an info key or a function of the episode, not {success!r}."
-        )
-    return success
+        return verdict
 
 
 @dataclass(frozen=True)
@@ -110,6 +91,8 @@ class Setting:
         has_agent: Whether an agent's temperature and entropy are on offer, and logs are read.
         has_critic: Whether value errors are on offer.
         seed: The seed of the teacher's own random choices.
+        n_envs: How many episodes run at once: the envs, or the completions of a batch.
+        group_size: How many of those share one draw, as the completions of a prompt do.
     """
 
     parameters: Sequence[Parameter]
@@ -118,6 +101,13 @@ class Setting:
     has_agent: bool = False
     has_critic: bool = False
     seed: int = 0
+    n_envs: int = 1
+    group_size: int = 1
+
+    @property
+    def mix_size(self) -> int:
+        """The most tasks in a mix: 1,000, or one for each episode of a wider batch."""
+        return max(MAX_MIX, self.n_envs)
 
 
 class Part:

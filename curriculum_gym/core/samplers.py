@@ -7,8 +7,9 @@ for the probabilities of the first ``count``, of which the last is the frontier.
 import numpy as np
 from numpy.typing import NDArray
 
-from curriculum_gym.core.parts import Feedback, Part, Success, check_success
+from curriculum_gym.core.parts import Feedback, Part
 from curriculum_gym.core.paths import MAX_STOPS
+from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.errors import check_count, check_number
 
 Probabilities = NDArray[np.float64]

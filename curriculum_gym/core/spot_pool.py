@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from curriculum_gym.core.parts import Feedback, Part
+from curriculum_gym.core.parts import MAX_MIX, Feedback, Part
 from curriculum_gym.core.samplers import Probabilities
-from curriculum_gym.core.teacher import MAX_MIX
 
 _EPISODES_PER_POOL = 100
 # Multiples of this spread over [0, 1) more evenly than random numbers do.

@@ -7,10 +7,9 @@ from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 
 from curriculum_gym.core.parameters import Task
-from curriculum_gym.core.parts import Episode
+from curriculum_gym.core.parts import MAX_MIX, Episode
 from curriculum_gym.core.paths import MAX_STOPS, TaskList, Waypoints, evenly
 from curriculum_gym.core.samplers import USUAL_BINS, Sampler
-from curriculum_gym.core.teacher import MAX_MIX
 from curriculum_gym.errors import CurriculumWarning
 
 # Enough that an episode's first task is still known when it ends, even if every step moves λ.

@@ -7,14 +7,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from curriculum_gym.core.parameters import TEMPERATURE, Task, check_task, spell
-from curriculum_gym.core.parts import Feedback, Setting, Success
+from curriculum_gym.core.parameters import TEMPERATURE, Task, check_task, format_task
+from curriculum_gym.core.parts import Feedback, Setting
 from curriculum_gym.core.plain import from_plain, to_plain
+from curriculum_gym.core.success import Success
 from curriculum_gym.errors import CurriculumError, check_format, located
 
 STATE_FORMAT = 1
-# What goes to the envs must not grow with the task space.
-MAX_MIX = 1000
 
 
 class Mix(NamedTuple):
@@ -117,7 +116,9 @@ class Teacher:
         taught = [task for task, chance in zip(*self.mix(), strict=True) if chance > 0]
         for target in self.targets:
             if not any(target.items() <= task.items() for task in taught):
-                return f"It teaches {spell(self.task)}, and the target is {spell(target)}."
+                return (
+                    f"It teaches {format_task(self.task)}, and the target is {format_task(target)}."
+                )
         return None
 
     def temperature_factor(self) -> float:

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from curriculum_gym.core.parameters import Task, spell
-from curriculum_gym.core.parts import Episode
-from curriculum_gym.core.teacher import MAX_MIX
+from curriculum_gym.core.parameters import Task, format_task
+from curriculum_gym.core.parts import MAX_MIX, Episode
 from curriculum_gym.errors import CurriculumError, check_count, check_number, check_positive
 from curriculum_gym.teachers.box import Points
 from curriculum_gym.teachers.pool import BoxTeacher, Targets
@@ -84,8 +83,8 @@ class CURROT(BoxTeacher):
         for target in self.targets:
             if target not in self.pool:
                 return (
-                    f"Its tasks lie around {spell(self.task)}. Nearer to the target, "
-                    f"{spell(target)}, it expects returns below {self.min_return:g}."
+                    f"Its tasks lie around {format_task(self.task)}. Nearer to the target, "
+                    f"{format_task(target)}, it expects returns below {self.min_return:g}."
                 )
         return None
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curriculum_gym.core.parameters import SEED, Task
-from curriculum_gym.core.parts import Episode, Setting, Success, check_success
+from curriculum_gym.core.parts import Episode, Setting
+from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.errors import (
     CurriculumError,
     check_count,

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from curriculum_gym.core.parameters import Task
-from curriculum_gym.core.parts import Episode, Feedback, Setting
-from curriculum_gym.core.teacher import MAX_MIX, Mix, Teacher
+from curriculum_gym.core.parts import MAX_MIX, Episode, Feedback, Setting
+from curriculum_gym.core.teacher import Mix, Teacher
 from curriculum_gym.errors import CurriculumError, check_number
 from curriculum_gym.teachers.box import Box, Range, check_ranges
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from curriculum_gym.core.parameters import Task, check_task
-from curriculum_gym.core.parts import Episode, Setting, Success, check_success
+from curriculum_gym.core.parts import Episode, Setting
+from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.errors import CurriculumError, check_count, check_number, check_positive
 from curriculum_gym.teachers.box import Points
 from curriculum_gym.teachers.pool import BoxTeacher, Targets

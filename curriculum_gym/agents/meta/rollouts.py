@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from curriculum_gym.agents.meta.policy import Policy
 from curriculum_gym.agents.meta.pools import Pool
-from curriculum_gym.core.parameters import Task, spell
+from curriculum_gym.core.parameters import Task, format_task
 from curriculum_gym.errors import CurriculumError
 
 LONGEST_EPISODE = 10_000
@@ -109,8 +109,9 @@ def _check(tasks: Sequence[Task], what: str, values: NDArray[Any], going: NDArra
         return
     for index in np.flatnonzero(going & ~np.isfinite(values).reshape(len(going), -1).all(axis=1)):
         task = tasks[int(index) * len(tasks) // len(going)]
+        where = f" on {format_task(task)}" if task else ""
         raise CurriculumError(
-            f"The env's {what} was {values[index]}{f' on {spell(task)}' if task else ''}. Check "
+            f"The env's {what} was {values[index]}{where}. Check "
             "that its simulation is stable. The model has learnt nothing from it."
         )
 

@@ -7,7 +7,8 @@ import gymnasium as gym
 import numpy as np
 
 from curriculum_gym.core.driver import Driver
-from curriculum_gym.core.parts import Episode, Feedback, Setting, Success, check_success
+from curriculum_gym.core.parts import Episode, Feedback, Setting
+from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.errors import CurriculumError, check_count, check_number
 from curriculum_gym.language.skills.chat_model import ChatModel
 from curriculum_gym.language.skills.library import SkillLibrary

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from curriculum_gym.core.parameters import Task, check_task, spell, weight_names
-from curriculum_gym.core.parts import Episode, Feedback, Setting, Success, check_success
+from curriculum_gym.core.parameters import Task, check_task, format_task, weight_names
+from curriculum_gym.core.parts import Episode, Feedback, Setting
+from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.core.teacher import Mix, Teacher
 from curriculum_gym.errors import CurriculumWarning, check_number
 from curriculum_gym.geometry.fitted import Array, distances, predict, refit_scales
@@ -148,7 +149,7 @@ class Pathfinder(Teacher):
         index, name = int(gaps[:, axis].argmax()), self._cube.names[axis]
         at, target = self._standing(index), self.targets[index]
         stands = (
-            f"The agent can do tasks near {spell(at)}, and the target is {spell(target)}. "
+            f"The agent can do tasks near {format_task(at)}, and the target is {format_task(target)}. "
             f"That is {np.linalg.norm(gaps[index]):.1f} length scales away"
         )
         if not blocker:

@@ -17,7 +17,7 @@ from curriculum_gym.callbacks.episodes import (
 from curriculum_gym.callbacks.evaluation import aim
 from curriculum_gym.callbacks.recording import env_parameters
 from curriculum_gym.core.parameters import Task
-from curriculum_gym.core.parts import check_success
+from curriculum_gym.core.success import check_success
 from curriculum_gym.core.task_sets import TARGET, build_set, target_set
 from curriculum_gym.core.teacher import Teacher
 from curriculum_gym.errors import CurriculumError

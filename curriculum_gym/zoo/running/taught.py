@@ -12,8 +12,8 @@ from curriculum_gym.callbacks.recording import (
     env_parameters,
     shows_steps,
 )
-from curriculum_gym.core.parts import check_success
 from curriculum_gym.core.recorder import Recorder
+from curriculum_gym.core.success import check_success
 from curriculum_gym.zoo.config.evaluation import EvalSettings
 from curriculum_gym.zoo.storage import run_folder
 from curriculum_gym.zoo.storage.run_folder import RunFolder
