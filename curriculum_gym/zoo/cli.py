@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 import curriculum_gym
 from curriculum_gym.errors import CurriculumError, CurriculumWarning
@@ -17,6 +18,7 @@ from curriculum_gym.zoo.commands.compare import compare
 from curriculum_gym.zoo.commands.eval import eval
 from curriculum_gym.zoo.commands.geodesic import geodesic
 from curriculum_gym.zoo.commands.list import list_presets
+from curriculum_gym.zoo.commands.options import printable
 from curriculum_gym.zoo.commands.play import play
 from curriculum_gym.zoo.commands.report import report
 from curriculum_gym.zoo.commands.train import train
@@ -24,10 +26,29 @@ from curriculum_gym.zoo.running.interruption import Interrupted
 
 _REPEATED_FLAGS = ("--set", "--task", "--grid")
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command("list")(list_presets)
-for command in (train, eval, compare, report, geodesic, play):
-    app.command()(command)
+
+class _BareFlags:
+    """Keeps Typer from showing ``<bool>`` beside a flag, as if it took a value."""
+
+    def get_params(self, ctx: Any) -> Any:
+        parameters = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
+class _Group(_BareFlags, TyperGroup): ...
+
+
+class _Command(_BareFlags, TyperCommand): ...
+
+
+app = typer.Typer(
+    cls=_Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+for command in (train, compare, eval, report, list_presets, geodesic, play):
+    app.command(command.__name__.removesuffix("_presets"), cls=_Command)(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -61,7 +82,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             warnings.showwarning = _show_warning
             app(_one_value_a_flag(given), prog_name="curriculum-gym")
     except CurriculumError as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(printable(f"Error: {error}"), err=True)
         sys.exit(2)
     except Interrupted as stop:
         resume = f"curriculum-gym train {shlex.quote(str(stop.folder))} --resume"
@@ -85,4 +106,4 @@ def _show_warning(message: Warning | str, category: type[Warning], *place: Any, 
     text = (
         f"Warning: {message}" if is_ours else warnings.formatwarning(message, category, *place[:2])
     )
-    print(text.rstrip(), file=sys.stderr)
+    print(printable(text.rstrip()), file=sys.stderr)

@@ -1,5 +1,6 @@
 """Read the values that commands are given, and print what they find."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -53,16 +54,25 @@ def parse_pairs(flag: str, text: str, form: str) -> dict[str, Any]:
     return _parse_items(flag, text, form)
 
 
+def printable(text: str) -> str:
+    r"""Text with its control codes spelt out, so that no terminal obeys them.
+
+    >>> print(printable("a\x1b]0;b"))
+    a\x1b]0;b
+    """
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda code: f"\\x{ord(code[0]):02x}", text)
+
+
 def say(text: str) -> None:
     """Print text as it is, with no markup and no wrapping of paths."""
-    Console().print(text, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    Console().print(printable(text), markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def print_values(values: Mapping[str, Any]) -> None:
     """Print names and their values as a table."""
     table = Table(show_header=False, box=None, padding=(0, 2))
     for name, value in values.items():
-        table.add_row(Text(name), Text(_spell(value)))
+        table.add_row(Text(printable(name)), Text(printable(_spell(value))))
     Console().print(table)
 
 

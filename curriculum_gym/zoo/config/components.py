@@ -21,10 +21,8 @@ ALGORITHMS = (
     *("ARS", "CrossQ", "MaskablePPO", "QRDQN", "RecurrentPPO", "TQC", "TRPO"),
     *("ASAC", "FastSAC", "GRPO", "StabilizedPPO"),
 )
-CALLBACKS = tuple(
-    f"{name}Callback"
-    for name in ("Curriculum", "DifficultyGate", "Entropy", "Friction", "MEW", "TargetEval")
-)
+TEACHING_CALLBACKS = ("CurriculumCallback", "DifficultyGateCallback", "MEWCallback")
+CALLBACKS = (*TEACHING_CALLBACKS, "EntropyCallback", "FrictionCallback", "TargetEvalCallback")
 _COUNTS = ("batch_size", "buffer_size", "n_steps", "n_epochs", "target_update_interval")
 _SHARES = ("gamma", "gae_lambda", "tau")
 

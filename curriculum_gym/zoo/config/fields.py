@@ -19,9 +19,15 @@ def _count(value: Any, low: int = 1) -> int:
     return check_count("The value", _number(value), low)
 
 
+def _number_or_name(value: Any) -> float | str:
+    value = _number(value)
+    return value if isinstance(value, str) else check_number("The value", value)
+
+
 Count = Annotated[int, BeforeValidator(_count)]
 Whole = Annotated[int, BeforeValidator(lambda value: _count(value, low=0))]
 Number = Annotated[float, BeforeValidator(lambda value: check_number("The value", _number(value)))]
+NumberOrName = Annotated[float | str, BeforeValidator(_number_or_name)]
 Settings = Annotated[dict[str, Any], BeforeValidator(with_numbers)]
 
 

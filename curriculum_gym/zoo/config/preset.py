@@ -15,9 +15,14 @@ from curriculum_gym.naming import check_arguments, is_dotted, split_type
 from curriculum_gym.teachers.specs import as_curricula
 from curriculum_gym.wrappers import CurriculumWrapper
 from curriculum_gym.zoo.config import rl_zoo
-from curriculum_gym.zoo.config.components import read_algorithm, read_arguments, read_callback
+from curriculum_gym.zoo.config.components import (
+    TEACHING_CALLBACKS,
+    read_algorithm,
+    read_arguments,
+    read_callback,
+)
 from curriculum_gym.zoo.config.evaluation import EvalSettings
-from curriculum_gym.zoo.config.fields import Count, Number, Section, Settings, Whole
+from curriculum_gym.zoo.config.fields import Count, NumberOrName, Section, Settings, Whole
 
 FORMAT = 1
 
@@ -48,6 +53,26 @@ def _check_normalize(value: Any) -> Any:
     return pydantic.TypeAdapter(bool).validate_python(value)
 
 
+def _is_stationary(spec: Any) -> bool:
+    if not isinstance(spec, dict):
+        return False
+    if (kind := _type_name(spec)) == "curriculum_gym.teachers.baseline.baseline":
+        return spec.get("kind") != "linear"
+    if kind == "randomize":
+        return not spec.get("start")
+    if _type_name(spec.get("sampler")) == "uniform" and not spec.get("pace"):
+        return True
+    path = spec.get("path")
+    if not isinstance(path, dict) or _type_name(path) != "line" or spec.get("gates"):
+        return False
+    ends = [value for name, value in path.items() if name != "type"]
+    return all(isinstance(pair, list) and pair[:1] == pair[1:] for pair in ends)
+
+
+def _type_name(spec: Any) -> str:
+    return str(spec.get("type") if isinstance(spec, dict) else spec).lower()
+
+
 Callback = Annotated[Any, BeforeValidator(read_callback)]
 
 
@@ -60,7 +85,7 @@ class EnvSettings(Section):
     wrappers: Annotated[
         list[Annotated[Any, BeforeValidator(_check_outer_wrapper)]], BeforeValidator(_listed)
     ] = []
-    task: dict[str, Number] = {}
+    task: dict[str, NumberOrName] = {}
     n_envs: Annotated[Count, Field(le=65_536)] = 1
     vec: Literal["dummy", "subprocess", "batched"] = "dummy"
     normalize: Annotated[Any, BeforeValidator(_check_normalize)] = False
@@ -91,6 +116,16 @@ class Preset(Section):
     def curricula(self) -> list[Teacher]:
         """Fresh teachers, as the ``curriculum`` key describes them. This imports their classes."""
         return as_curricula(self.curriculum or [])
+
+    @property
+    def is_stationary(self) -> bool:
+        """Whether its teachers draw from the same tasks all along, as most baselines do.
+
+        Such a run has no curriculum to finish. Nothing is imported to find this out.
+        """
+        specs = _listed(self.curriculum or [])
+        is_taught = any(callback["type"] in TEACHING_CALLBACKS for callback in self.callbacks)
+        return not is_taught and bool(specs) and all(map(_is_stationary, specs))
 
     def to_data(self) -> dict[str, Any]:
         """Plain data that gives this preset again, and extends no other."""

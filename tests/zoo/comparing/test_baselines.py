@@ -8,6 +8,7 @@ from curriculum_gym.core.driver import env_targets
 from curriculum_gym.core.parameters import TEMPERATURE
 from curriculum_gym.teachers.specs import as_curricula
 from curriculum_gym.zoo.comparing.baselines import baseline_curricula
+from curriculum_gym.zoo.config.preset_files import preset_from_data
 
 PARAMETERS = [
     cg.Parameter("g", 0, 20, 1),
@@ -76,3 +77,15 @@ def test_the_box_of_a_path_is_what_it_spans_and_holds_no_temperature():
 def test_a_whole_box_is_its_own_box_baseline():
     given = {"type": "Randomize", "target": {"g": 3}}
     assert baseline_curricula(given)["box"] == [given]
+
+
+@pytest.mark.parametrize("given", [CURROT, LINE, [LINE, LEVELS], LINE | {"sampler": "Uniform"}])
+def test_only_the_linear_baseline_has_a_curriculum_to_finish(given):
+    def is_stationary(curriculum, **more):
+        data = {"env": "Pendulum-v1", "algorithm": "PPO", "steps": 1, "curriculum": curriculum}
+        return preset_from_data(data | more, "test").is_stationary
+
+    found = baseline_curricula(given)
+    assert not is_stationary(given)
+    assert [name for name, specs in found.items() if not is_stationary(specs)] == ["linear"]
+    assert not is_stationary(found["box"], callbacks=["MEWCallback"])
