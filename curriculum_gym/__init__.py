@@ -10,15 +10,12 @@ from curriculum_gym.core.samplers import Learnability, LearningProgress, Rehears
 from curriculum_gym.core.teacher import Mix, Teacher
 from curriculum_gym.envs import TaskEnv
 from curriculum_gym.errors import CurriculumError, CurriculumWarning
-from curriculum_gym.surface import keep_old_paths as _keep_old_paths
 from curriculum_gym.teachers.alp_gmm import ALPGMM
 from curriculum_gym.teachers.currot import CURROT
 from curriculum_gym.teachers.level_replay import LevelReplay
 from curriculum_gym.teachers.pathfinder import Pathfinder
 from curriculum_gym.teachers.randomize import Randomize
 from curriculum_gym.wrappers import CurriculumVectorWrapper, CurriculumWrapper, Transition
-
-_keep_old_paths()
 
 __version__ = "0.1.0"
 
