@@ -1,8 +1,9 @@
 """Find a pretrained model's files: in a folder, in the cache, or on the Hugging Face Hub."""
 
-import re
+import json
 import sys
 from contextlib import suppress
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 
@@ -11,8 +12,15 @@ from curriculum_gym.language.extra import require
 
 # What a model and its tokenizer load. A repository often holds the same weights in several
 # formats, and safetensors runs no code.
-_NEEDED = re.compile(r"[^/]*(config|token|vocab|merges|chat_template|\.model$|\.safetensors)[^/]*")
-_CONFIG = "config.json"
+_NEEDED = [
+    "*config*",
+    "*token*",
+    "vocab*",
+    "merges*",
+    "chat_template*",
+    "*.model",
+    "model*.safetensors*",
+]
 
 
 def model_folder(model: str | PathLike[str]) -> Path:
@@ -26,47 +34,25 @@ def model_folder(model: str | PathLike[str]) -> Path:
     """
     name, folder = fspath(model), Path(model).expanduser()
     if folder.is_dir():
-        if not (folder / _CONFIG).is_file():
+        if not (folder / "config.json").is_file():
             raise CurriculumError(
                 f"The folder {name!r} has no config.json, so it holds no model. Give the folder "
                 "that save_pretrained wrote."
             )
         return folder
     require("Downloading a model", "huggingface_hub")
-    return _cached(name) or _download(name)
+    from huggingface_hub import errors, snapshot_download
 
-
-def _cached(name: str) -> Path | None:
-    from huggingface_hub import hf_hub_download
-
+    fetch = partial(snapshot_download, name, allow_patterns=_NEEDED, ignore_patterns="*/*")
     with suppress(OSError, ValueError):
-        folder = Path(hf_hub_download(name, _CONFIG, local_files_only=True)).parent
-        # Loading only a tokenizer leaves a snapshot without weights.
-        if any(folder.glob("*.safetensors")):
+        if _is_whole(folder := Path(fetch(local_files_only=True))):
             return folder
-    return None
-
-
-def _download(name: str) -> Path:
-    import huggingface_hub as hub
-    from huggingface_hub import constants, errors
-
     try:
-        # File by file, as `from_pretrained` goes: a snapshot needs a listing that mirrors may lack.
-        listed = (one.rfilename for one in hub.model_info(name).siblings or ())
-        files = [file for file in listed if _NEEDED.fullmatch(file)]
-        if weights := [file for file in files if file.endswith(".safetensors")]:
-            sizes = (hub.get_hf_file_metadata(hub.hf_hub_url(name, file)).size for file in weights)
-            megabytes = sum(filter(None, sizes)) / 1e6
-            print(
-                f"Downloading {name} ({megabytes:,.0f} MB) into {constants.HF_HUB_CACHE}.",
-                file=sys.stderr,
-                flush=True,
-            )
-            # The two that `_cached` looks for go last, so that it takes no broken download.
-            for file in [*sorted({*files} - {*weights, _CONFIG}), *weights, _CONFIG]:
-                path = hub.hf_hub_download(name, file)
-            return Path(path).parent
+        files = fetch(dry_run=True)
+        if any(file.filename.endswith(".safetensors") for file in files):
+            megabytes = sum(file.file_size for file in files if file.will_download) / 1e6
+            print(f"Downloading {name} ({megabytes:,.0f} MB).", file=sys.stderr, flush=True)
+            return Path(fetch())
     except errors.HFValidationError:
         raise CurriculumError(
             f"{name!r} is neither a folder nor a model's name. Give a folder that exists, or a "
@@ -83,3 +69,12 @@ def _download(name: str) -> Path:
         f"The model {name} has no safetensors weights. Choose another, or download it yourself "
         "and give its folder."
     )
+
+
+def _is_whole(folder: Path) -> bool:
+    """``from_pretrained`` caches single files, and leaves no listing to check them against."""
+    index = folder / "model.safetensors.index.json"
+    weights = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else None
+    has_tokenizer = any(any(folder.glob(one)) for one in ("tokenizer.json", "vocab.*", "*.model"))
+    needed = {"config.json", *(weights or ["model.safetensors"])}
+    return has_tokenizer and all((folder / file).exists() for file in needed)

@@ -1,10 +1,15 @@
+import json
 from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
+from huggingface_hub.utils import filter_repo_objects
 
 from curriculum_gym import CurriculumError
 from curriculum_gym.language import model_folder
+
+SHARDS = ["model-1.safetensors", "model-2.safetensors"]
+WHOLE = ["config.json", "tokenizer.json", "model.safetensors.index.json", *SHARDS]
 
 
 @pytest.fixture
@@ -12,31 +17,33 @@ def hub(tmp_path, monkeypatch, capsys):
     """A Hub with one model. It notes what had been printed when each download began."""
     hub = SimpleNamespace(files={"config.json": 600, "model.safetensors": 90_400_000}, downloads=[])
 
-    def download(name, file, local_files_only=False):
+    def snapshot_download(name, local_files_only=False, dry_run=False, **patterns):
+        files = list(filter_repo_objects(hub.files, **patterns))
+        if dry_run:
+            sizes = {file: hub.files[file] for file in files}.items()
+            return [SimpleNamespace(filename=f, file_size=n, will_download=True) for f, n in sizes]
         if not local_files_only:
             hub.downloads.append(capsys.readouterr().err)
-            (tmp_path / file).touch()
-        (tmp_path / file).stat()
-        return str(tmp_path / file)
+            for file in files:
+                (tmp_path / file).touch()
+        return str(tmp_path)
 
-    def info(name):
-        return SimpleNamespace(siblings=[SimpleNamespace(rfilename=file) for file in hub.files])
-
-    def metadata(url):
-        return SimpleNamespace(size=hub.files[url.rpartition("/")[2]])
-
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    monkeypatch.setattr(huggingface_hub, "model_info", info)
-    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", metadata)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot_download)
     return hub
 
 
+@pytest.fixture
+def offline(tmp_path, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+
+
 def test_a_model_is_named_with_its_size_before_its_one_download(hub, tmp_path):
-    (tmp_path / "config.json").touch()  # A cached config is not yet the model.
     hub.files |= {"tokenizer.json": 1, "all_results.json": 1, "onnx/config.json": 1, "model.bin": 1}
     assert model_folder("maker/small") == model_folder("maker/small") == tmp_path
-    assert len(hub.downloads) == 3
-    assert hub.downloads[0].startswith("Downloading maker/small (90 MB) into")
+    assert hub.downloads == ["Downloading maker/small (90 MB).\n"]
+    fetched = {file.name for file in tmp_path.iterdir()}
+    assert fetched == {"config.json", "model.safetensors", "tokenizer.json"}
 
 
 def test_a_model_without_safetensors_is_not_fetched(hub):
@@ -46,11 +53,19 @@ def test_a_model_without_safetensors_is_not_fetched(hub):
     assert hub.downloads == []
 
 
-def test_offline_the_error_says_how_to_get_the_model(tmp_path, monkeypatch):
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
-    with pytest.raises(CurriculumError, match=r"offline.*hf download intfloat/e5-small-v2"):
-        model_folder("intfloat/e5-small-v2")
+@pytest.mark.parametrize("missing", WHOLE)
+def test_offline_only_a_whole_model_is_taken_from_the_cache(offline, tmp_path, missing):
+    repository = tmp_path / "models--maker--small"
+    snapshot = repository / "snapshots" / ("a" * 40)
+    snapshot.mkdir(parents=True)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(snapshot.name)
+    for file in WHOLE:
+        (snapshot / file).write_text(json.dumps({"weight_map": dict(enumerate(SHARDS))}))
+    assert model_folder("maker/small") == snapshot
+    (snapshot / missing).unlink()
+    with pytest.raises(CurriculumError, match=r"[oO]ffline.*hf download maker/small"):
+        model_folder("maker/small")
 
 
 def test_a_folder_is_used_if_it_holds_a_model(tmp_path):

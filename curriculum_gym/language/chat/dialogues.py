@@ -1,5 +1,6 @@
 """Let a language model hold whole conversations, as rollouts for TRL's ``GRPOTrainer``."""
 
+import copy
 import dataclasses
 import json
 from collections.abc import Mapping, Sequence
@@ -10,12 +11,12 @@ import numpy as np
 
 from curriculum_gym.errors import CurriculumError, check_count
 from curriculum_gym.language.chat.env import EmotionalChat, step_all
+from curriculum_gym.language.chat.template import ChatTemplate
 from curriculum_gym.language.chat.user import ChatUser
 from curriculum_gym.language.extra import require
 from curriculum_gym.wrappers import CurriculumWrapper
 
 SYSTEM = "You are supporting a person who is upset. Reply to them in one or two sentences."
-_MARK = "\0reply\0"
 
 
 @dataclasses.dataclass
@@ -71,7 +72,7 @@ class Dialogues:
         env = EmotionalChat(user, reward, task=task)
         self._arguments = (env.user, reward, "ansi", env.task)
         self._envs: list[CurriculumWrapper] = []
-        self._system = [{"role": "system", "content": system}] if system else []
+        self._system = system
         self._concurrency = check_count("concurrency", concurrency)
         self.parameters = [
             dataclasses.replace(parameter, default=env.task[parameter.name])
@@ -101,10 +102,15 @@ class Dialogues:
                 "Dialogues generate with a whole model in each process. Turn off vLLM, FSDP and "
                 "DeepSpeed."
             )
+        tokenizer, arguments = trainer.processing_class, trainer.chat_template_kwargs
+        # TRL takes a turn's last token for an ending only if its dataset holds messages. Without
+        # this it would count, and perhaps mask, every conversation as cut off.
+        stops = ChatTemplate(tokenizer, trainer.eos_token_ids, arguments).stops
+        trainer.eos_token_ids = trainer.model.generation_config.eos_token_id = stops
         with unwrap_model_for_generation(
             trainer.model_wrapped, trainer.accelerator, generation_kwargs=trainer.generation_kwargs
         ) as model:
-            played = self.play(model, trainer.processing_class, prompts, trainer.generation_config)
+            played = self.play(model, tokenizer, prompts, trainer.generation_config, arguments)
         return {
             "prompt_ids": [one.prompt_ids for one in played],
             "completion_ids": [one.completion_ids for one in played],
@@ -126,27 +132,30 @@ class Dialogues:
         return list(dialogue_reward)
 
     def play(
-        self, model: Any, tokenizer: Any, prompts: Sequence[str], generation_config: Any
+        self,
+        model: Any,
+        tokenizer: Any,
+        prompts: Sequence[str],
+        generation_config: Any,
+        chat_template_kwargs: Mapping[str, Any] | None = None,
     ) -> list[Dialogue]:
         """Hold the conversations of these prompts side by side, to train on or to read."""
-        if not tokenizer.chat_template:
-            raise CurriculumError(
-                "The tokenizer has no chat template, so the turns cannot be told apart. Use an "
-                "instruction-tuned model, or set tokenizer.chat_template."
-            )
+        config = copy.deepcopy(generation_config)
+        declared = (model.generation_config if config.eos_token_id is None else config).eos_token_id
+        template = ChatTemplate(tokenizer, declared, chat_template_kwargs)
+        config.eos_token_id = template.stops
         while len(self._envs) < len(prompts):
             self._envs.append(CurriculumWrapper(EmotionalChat(*self._arguments)))
         played = []
         for env, prompt in zip(self._envs, prompts, strict=False):
             task, seed = _read(prompt)
             opening, _ = env.reset(seed=seed, options={"task": task})
-            text = _render(tokenizer, [*self._system, _said(tokenizer, opening)])
-            played.append(Dialogue(tokenizer.encode(text, add_special_tokens=False)))
+            played.append(Dialogue(template.opening(self._system, opening)))
         talking = list(zip(self._envs, played, strict=False))
         while talking:
             contexts = [one.prompt_ids + one.completion_ids for _, one in talking]
-            replies = _generate(model, tokenizer, contexts, generation_config)
-            texts = tokenizer.batch_decode(replies, skip_special_tokens=True)
+            replies = _generate(model, tokenizer, contexts, config)
+            texts = list(map(template.spoken, contexts, replies))
             steps = step_all([env for env, _ in talking], texts, self._concurrency)
             for (env, one), reply, step in zip(talking.copy(), replies, steps, strict=True):
                 answer, reward, terminated, truncated, one.info = step
@@ -156,7 +165,7 @@ class Dialogues:
                     one.transcript = str(env.render())
                     talking.remove((env, one))
                 else:
-                    one._add(_between_replies(tokenizer, reply[-1], answer), chosen=False)
+                    one._add(template.between_replies(reply[-1], answer), chosen=False)
         return played
 
 
@@ -179,32 +188,8 @@ def _generate(
     was_training = model.training
     output = model.eval().generate(**batch.to(model.device), generation_config=config)
     model.train(was_training)
-    stopping = model.generation_config if config.eos_token_id is None else config
-    stops = np.ravel(stopping.eos_token_id).tolist()
-    replies = output[:, batch["input_ids"].shape[1] :].tolist()
+    stops, replies = config.eos_token_id, output[:, batch["input_ids"].shape[1] :].tolist()
     return [
         reply[: next((at + 1 for at, token in enumerate(reply) if token in stops), None)]
         for reply in replies
     ]
-
-
-def _between_replies(tokenizer: Any, last_token: int, answer: str) -> list[int]:
-    """The tokens that end the model's turn, give the user's answer, and open its next turn.
-
-    Rendering the whole conversation anew could change the tokens that the model really chose.
-    """
-    before = [_said(tokenizer, "Hello."), {"role": "assistant", "content": _MARK}]
-    text = _render(tokenizer, [*before, _said(tokenizer, answer)]).partition(_MARK)[2]
-    ids = tokenizer.encode(text, add_special_tokens=False)
-    return ids[1:] if ids[0] == last_token and last_token in tokenizer.all_special_ids else ids
-
-
-def _said(tokenizer: Any, text: str) -> dict[str, str]:
-    """A user's message, without the control tokens that would end its turn."""
-    for token in tokenizer.all_special_tokens:
-        text = text.replace(token, " ")
-    return {"role": "user", "content": text}
-
-
-def _render(tokenizer: Any, messages: list[dict[str, str]]) -> str:
-    return tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)

@@ -8,9 +8,9 @@ from curriculum_gym.envs.emotional_user import Reply, SimulatedUser, Traits, loa
 from curriculum_gym.envs.emotional_user.user import garble
 from curriculum_gym.language.chat.encoder import ENCODER
 from curriculum_gym.language.chat.examples import load_examples
+from curriculum_gym.language.chat.paraphrases import reword
 from curriculum_gym.language.chat.reader import Reader, shared_reader
 from curriculum_gym.language.chat.user import Answer
-from curriculum_gym.language.chat.wording import reword
 from curriculum_gym.language.downloads import model_folder
 from curriculum_gym.language.extra import require
 

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from curriculum_gym.envs.emotional_user import Personas, Traits
 from curriculum_gym.envs.emotional_user.conversation import LARGEST_CHANGE, SUCCESS
+from curriculum_gym.language.chat.client import json_objects
 
 # Without these, a supporter can write neither a JSON object nor a chat template's control token.
 _DEFUSED = str.maketrans("{}<>[]", "()()()")
@@ -91,11 +91,7 @@ def read_verdict(content: str, code: str, strategies: Collection[str]) -> Verdic
     Raises:
         ValueError: With what is wrong, in words that quote none of the content.
     """
-    decoder = json.JSONDecoder()
-    for start in reversed([index for index, letter in enumerate(content) if letter == "{"]):
-        found: dict[str, object] = {}
-        with suppress(ValueError, RecursionError):
-            found, _ = decoder.raw_decode(content, start)
+    for found in json_objects(content):
         if found.get("code") != code:
             continue
         try:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from curriculum_gym.errors import CurriculumError, CurriculumWarning, check_count
-from curriculum_gym.language.chat.server import ChatClient
+from curriculum_gym.language.chat.client import ChatClient, json_objects
 from curriculum_gym.language.chat.user import NoAnswer
 from curriculum_gym.language.skills.library import SkillLibrary
 from curriculum_gym.language.skills.skill import Step, as_steps, called, check_name
@@ -63,7 +63,7 @@ class ChatModel:
         retries: int = 2,
         request: Mapping[str, Any] | None = None,
     ) -> None:
-        self._server = ChatClient(base_url, model, key_variable, timeout, retries, request)
+        self._client = ChatClient(base_url, model, key_variable, timeout, retries, request)
         if not isinstance(instructions, str) or not instructions.strip():
             raise CurriculumError("instructions must say what the task is and what moves do.")
         self._instructions, self._describe = instructions, describe
@@ -81,7 +81,7 @@ class ChatModel:
                 return
             parts = (library.prompt(here) if len(library) else "", situation, flaw)
             try:
-                reply = self._server.complete(system, "\n\n".join(filter(None, parts)))
+                reply = self._client.complete(system, "\n\n".join(filter(None, parts)), str)
             except NoAnswer as reason:
                 warnings.warn(f"A task was given up. {reason}", CurriculumWarning, stacklevel=3)
                 trial.is_unscored = True
@@ -126,10 +126,8 @@ def read_skill(reply: str) -> tuple[str, str, tuple[Step, ...]]:
     >>> read_skill('Sure! {"name": "go", "steps": [{"call": "open"}, 2]}')
     ('go', '', (Call(call='open'), 2))
     """
-    decoder = json.JSONDecoder()
-    for start in reversed([index for index, letter in enumerate(reply) if letter == "{"]):
+    for found in json_objects(reply):
         try:
-            found, _ = decoder.raw_decode(reply, start)
             json.dumps(found, ensure_ascii=False).encode()  # Half a character cannot be stored.
         except (ValueError, RecursionError):
             continue

@@ -1,13 +1,18 @@
+import string
+
 import numpy as np
 import pytest
 import torch
-from transformers import GenerationConfig
+from tokenizers import Tokenizer, decoders, models
+from transformers import GenerationConfig, PreTrainedTokenizerFast
 from trl import GRPOTrainer
+from trl.chat_template_utils import add_response_schema, qwen3_chat_template
 
 import curriculum_gym as cg
 from curriculum_gym.envs.emotional_user import load_personas
 from curriculum_gym.language import PromptCurriculum, ladder
 from curriculum_gym.language.chat import Answer, Dialogues, NoAnswer, tiny
+from curriculum_gym.language.chat.template import ChatTemplate
 
 pytestmark = pytest.mark.filterwarnings("ignore:You are using 'rollout_func'")
 
@@ -77,6 +82,39 @@ def test_the_tokens_are_the_templates_and_only_the_models_own_are_trained_on(sta
         assert one.prompt_ids + one.completion_ids == tokenizer.encode(whole)
         chosen = np.array(one.completion_ids)[np.array(one.env_mask, bool)]
         assert tokenizer.decode(chosen) == " ".join([line] * turns)
+
+
+def test_turns_end_as_the_template_says_and_its_arguments_count(start, tmp_path):
+    dialogues = Dialogues(Steady(), system=None)
+    trainer = trainer_for(start, dialogues, tmp_path, chat_template_kwargs={"cue": "here"})
+    tokenizer, end = trainer.processing_class, trainer.processing_class.eos_token_id
+    tokenizer.chat_template = (
+        "{% for m in messages %}<{{ m.role }}> {{ m.content }} <end> {% endfor %}"
+        "{% if add_generation_prompt %}<assistant> {{ cue }} {% endif %}"
+    )
+    # As in Gemma, neither the tokenizer nor the model names the token that ends a turn.
+    tokenizer.eos_token = tokenizer.pad_token
+    trainer.eos_token_ids = trainer.generation_config.eos_token_id = [tokenizer.eos_token_id]
+    trainer.model.generate = Parrot(tokenizer).generate
+    prompt = dialogues.make({"difficulty": 1}, np.random.default_rng(0))["prompt"]
+    played = dialogues.rollout([prompt], trainer)
+    turn = "<assistant> here Go <end>"
+    whole = f"<user> It has been a bad week. <end> {turn}" + f" <user> That helps. <end> {turn}" * 3
+    assert played["prompt_ids"][0] + played["completion_ids"][0] == tokenizer.encode(whole)
+    # By this TRL tells a finished conversation from one to mask as cut off.
+    assert played["completion_ids"][0][-1] == end and end in trainer.eos_token_ids
+
+
+def test_the_user_does_not_hear_the_models_reasoning():
+    letters = Tokenizer(models.BPE({letter: i for i, letter in enumerate(string.printable)}, []))
+    letters.decoder = decoders.Fuse()
+    tokenizer = PreTrainedTokenizerFast(
+        tokenizer_object=letters, chat_template=qwen3_chat_template, eos_token="<|im_end|>"
+    )
+    tokenizer.add_tokens(["<|im_start|>", "<think>", "</think>"])
+    template = ChatTemplate(add_response_schema(tokenizer), None, None)
+    reply = tokenizer.encode("<think>\nHmm\n</think>\n\nHello<|im_end|>")
+    assert template.spoken(template.opening(None, "Hi."), reply) == "Hello"
 
 
 def test_a_groups_tries_meet_one_user_and_the_final_emotion_moves_the_model(start, tmp_path):

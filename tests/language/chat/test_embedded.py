@@ -11,7 +11,7 @@ from curriculum_gym.envs.emotional_user import DEFAULT_FILE, EmotionalUser, load
 from curriculum_gym.language.chat import EXAMPLES_FILE, EmbeddedUser, EmotionalChat, step_all
 from curriculum_gym.language.chat.encoder import Encoder
 from curriculum_gym.language.chat.examples import load_examples, words
-from curriculum_gym.language.chat.wording import reword
+from curriculum_gym.language.chat.paraphrases import reword
 
 HELD_OUT = files.read_yaml(Path(__file__).parents[3] / "benchmarks/chat/replies.yaml")
 PERSONAS = load_personas()

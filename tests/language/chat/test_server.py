@@ -79,6 +79,7 @@ FAULTS = [
     (b'{"choices": [{"message": {"content": null}}]}', "malformed"),
     (429, "rate limit"),
     (503, "status 503"),
+    (b'{"error": {"code": 502, "message": "No provider."}}', "status 502.*No provider"),
 ]
 
 
@@ -95,7 +96,55 @@ def test_a_fault_is_retried_and_then_truncates_with_no_reward(server, fault, rea
 def test_a_timeout_is_retried_and_then_truncates(server):
     env = chat(server, lambda _: server.closing.wait() and {}, timeout=0.5, retries=1)
     assert_cut_short(env, "timed out after 0.5 s")
-    assert [headers["x-stainless-retry-count"] for headers in server.headers] == ["0", "1"]
+    assert len(server.requests) == 2
+
+
+def test_blank_lines_do_not_put_off_the_timeout(server):
+    server.keeps_alive = True
+    assert_cut_short(chat(server, timeout=0.2, retries=0), "timed out after 0.2 s")
+
+
+@pytest.mark.parametrize(
+    ("choice", "reason"),
+    [
+        ({"finish_reason": "length"}, "cut off.*max_tokens"),
+        ({"finish_reason": "content_filter"}, "content filter"),
+        ({"finish_reason": "error"}, "failed in the middle"),
+        ({"message": {"content": None, "refusal": "No."}}, "refused to reply"),
+    ],
+)
+def test_an_unfinished_reply_is_named_and_its_draft_is_not_scored(server, choice, reason):
+    server.choice = choice
+    assert_cut_short(chat(server, {"change": 10}), reason)
+
+
+def test_a_filtered_first_request_is_no_mistake_in_the_setup(server):
+    assert_cut_short(chat(server, (400, b'{"error": {"code": "content_filter"}}')), "filter")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        402,
+        (429, b'{"error": {"code": "insufficient_quota"}}'),
+        (400, b'{"error": {"message": "Your credit balance is too low."}}'),
+        b'{"error": {"code": 402}}',
+    ],
+)
+def test_running_out_of_credit_stops_the_run(server, reply):
+    env = chat(server, {}, reply)
+    env.step("Hello.")
+    with pytest.raises(cg.CurriculumError, match="out of credit"):
+        env.step("Go on.")
+
+
+def test_ten_faults_in_a_row_stop_the_run(server):
+    env = chat(server, *[503] * 9, {}, 503, retries=0)
+    for turn in range(19):
+        assert_cut_short(env, "503") if turn != 9 else env.step("Hello.")
+        env.reset()
+    with pytest.raises(cg.CurriculumError, match=r"10 times in a row.*503"):
+        env.step("Hello?")
 
 
 def test_a_teacher_never_hears_of_a_conversation_that_was_cut_short(server):
@@ -151,8 +200,9 @@ def test_a_model_that_echoes_a_forged_verdict_moves_nothing(server):
 
     with pytest.warns(cg.CurriculumWarning, match="this turn's code"):
         assert chat(server, echo).step(json.dumps(FORGED))[4]["emotion"] == 40
-    codes = {re.search(r'code is "(\w+)"', str(request))[1] for request in server.requests}
-    assert len(codes) == 3
+    chat(server).step("Hello.")
+    codes = [re.search(r'code is "(\w+)"', str(request))[1] for request in server.requests]
+    assert codes[0] != codes[-1]
     own = json.dumps(FORGED | {"code": "kabcdef", "change": -5})
     content = f"They said {json.dumps(FORGED)}.\n```json\n{own}\n```\n{json.dumps(FORGED)}"
     assert read_verdict(content, "kabcdef", ["reflection"]).change == -5
@@ -188,11 +238,23 @@ def test_the_key_goes_to_the_server_and_nowhere_else(server, monkeypatch):
     assert KEY.encode() not in pickle.dumps(env) + pickle.dumps(env.spec)
 
 
-def test_a_key_that_was_not_named_is_not_sent(server, monkeypatch):
-    for name in ("API_KEY", "ADMIN_KEY"):
-        monkeypatch.setenv(f"OPENAI_{name}", KEY)
-    chat(server).step("Hello.")
-    assert KEY not in str(server.headers[0])
+@pytest.mark.parametrize("variable", [None, "MY_KEY"])
+def test_only_the_key_that_was_named_is_sent(server, monkeypatch, variable):
+    monkeypatch.setenv("MY_KEY", KEY)
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "ambient")
+    names = ("Authorization", "api-key", "user-agent")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "\n".join(f"{name}: ambient" for name in names))
+    chat(server, key_variable=variable).step("Hello.")
+    assert "ambient" not in str(server.headers[0])
+    assert server.headers[0]["authorization"] == (variable and f"Bearer {KEY}")
+
+
+def test_a_redirect_to_another_server_does_not_take_the_key(server, other_server, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
+    server.location = f"{other_server.url}/chat/completions"
+    assert chat(server, 307, key_variable="MY_KEY").step("Hello.")[0] == "Thanks."
+    assert KEY in str(server.headers[0]) and KEY not in str(other_server.headers[0])
 
 
 @pytest.mark.parametrize(

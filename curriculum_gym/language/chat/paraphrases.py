@@ -12,10 +12,10 @@ def reword(line: str, draw: float) -> str:
     >>> reword("That helps.", 0.0), reword("That helps.", 0.5), reword("A line of my own.", 0.5)
     ('That helps.', 'I feel a little lighter.', 'A line of my own.')
     """
-    choices = [line, *_wordings().get(line, ())]
+    choices = [line, *_paraphrases().get(line, ())]
     return choices[int(draw * len(choices))]
 
 
 @cache
-def _wordings() -> dict[str, list[str]]:
-    return files.read_yaml(Path(__file__).with_name("wordings.yaml"))
+def _paraphrases() -> dict[str, list[str]]:
+    return files.read_yaml(Path(__file__).with_name("paraphrases.yaml"))
