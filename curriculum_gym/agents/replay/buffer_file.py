@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 from curriculum_gym.atomic import replacing
 from curriculum_gym.errors import CurriculumError, check_format
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER = "header.json"
 _CHUNK_BYTES = 1 << 22
 

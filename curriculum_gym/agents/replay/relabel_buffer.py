@@ -1,6 +1,7 @@
 """A compact replay buffer whose rewards follow the current reward weights."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,8 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from curriculum_gym.agents.replay import buffer_file
 from curriculum_gym.agents.replay.observation_ring import ObservationRing
-from curriculum_gym.agents.replay.reward_table import RewardTable
-from curriculum_gym.errors import CurriculumError, check_count, check_number
+from curriculum_gym.callbacks.reward_table import RewardTable
+from curriculum_gym.errors import CurriculumError, check_count, check_format, check_number
 
 _ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
@@ -76,7 +77,7 @@ class RelabelBuffer(ReplayBuffer):
         self.dones = np.zeros((rows, n_envs), bool)
         self.timeouts = np.zeros((rows, n_envs), bool)
         self._is_last = np.zeros((rows, n_envs), bool)  # the next row belongs to another episode
-        self._rewards = RewardTable(rows, n_envs)
+        self.reward_table = RewardTable(rows, n_envs)
 
     def _narrow(self, space: spaces.Space) -> Any:
         return self._maybe_cast_dtype(space.dtype)
@@ -92,12 +93,12 @@ class RelabelBuffer(ReplayBuffer):
     @property
     def weights(self) -> dict[str, float]:
         """The reward weights that samples are labelled with."""
-        return self._rewards.weights
+        return self.reward_table.weights
 
     @property
     def rewards(self) -> np.ndarray:  # type: ignore[override]
         """A read-only copy ``[filled rows, n_envs]`` of the rewards under ``weights``."""
-        rewards = self._rewards.take(np.arange(self.size() * self.n_envs)).reshape(-1, self.n_envs)
+        rewards = self.reward_table[: self.size()].copy()
         rewards.flags.writeable = False
         return rewards
 
@@ -107,7 +108,7 @@ class RelabelBuffer(ReplayBuffer):
         A weight that was never set follows the first env's newest ``info["task"]``. ``None``
         returns them all to that.
         """
-        self._rewards.choose(weights)
+        self.reward_table.choose(weights)
 
     def match_agent(self, model: OffPolicyAlgorithm) -> None:
         """Take ``n_steps`` and ``gamma`` from the agent: SB3 gives neither to a custom buffer."""
@@ -138,7 +139,7 @@ class RelabelBuffer(ReplayBuffer):
     ) -> None:
         """Store one step of every env."""
         row, previous = self.pos, self._newest if self.size() else None
-        self._rewards.add(row, reward, infos)
+        self.reward_table.add(row, reward, infos)
         if not self._is_dict:
             obs, next_obs = {"": obs}, {"": next_obs}
         for key, ring in self._rings.items():
@@ -158,7 +159,7 @@ class RelabelBuffer(ReplayBuffer):
     def reset(self) -> None:
         """Forget every step. Weights given to ``set_weights`` stay."""
         super().reset()
-        self._rewards.restore({**self._rewards.state(), "reported": None})
+        self.reward_table.restore({**self.reward_table.state(), "reported": None})
         for ring in self._rings.values():
             ring.clear()
 
@@ -172,7 +173,7 @@ class RelabelBuffer(ReplayBuffer):
         first = batch_inds * self.n_envs + np.random.randint(0, self.n_envs, size=len(batch_inds))
         if self.n_steps == 1:
             last, discounts = first, None
-            rewards = self._normalize_reward(self._rewards.take(first), env)
+            rewards = self._normalize_reward(self.reward_table[divmod(first, self.n_envs)], env)
         else:
             last, rewards, discounts = self._returns(first, env)
         observations = self._by_key(lambda ring: ring.take(first))
@@ -195,7 +196,7 @@ class RelabelBuffer(ReplayBuffer):
         stops = self._is_last.take(cells) | (cells // self.n_envs == self._newest)
         stops[:, -1] = True
         final = stops.argmax(axis=1)
-        rewards = self._normalize_reward(self._rewards.take(cells), env)
+        rewards = self._normalize_reward(self.reward_table[divmod(cells, self.n_envs)], env)
         returns = np.where(steps <= final[:, None], rewards, 0) @ self.gamma**steps
         return cells[np.arange(len(first)), final], returns, self.gamma ** (final + 1)
 
@@ -225,8 +226,8 @@ class RelabelBuffer(ReplayBuffer):
                         f"has {value}. Build the agent with the saved setting."
                     )
             try:
-                self._prepare(header)
-                buffer_file.read_into(archive, self._contents())
+                with self._filling(header, header["format_version"]) as contents:
+                    buffer_file.read_into(archive, contents)
             except BaseException:
                 self.reset()
                 raise
@@ -243,18 +244,22 @@ class RelabelBuffer(ReplayBuffer):
 
     def _header(self) -> dict[str, Any]:
         position = {"pos": self.pos, "full": self.full}
-        return {"layout": self._layout(), **position, "weights": self._rewards.state()}
+        return {"layout": self._layout(), **position, "weights": self.reward_table.state()}
 
-    def _prepare(self, header: Mapping[str, Any]) -> None:
+    @contextmanager
+    def _filling(self, header: Mapping[str, Any], version: int) -> Iterator[buffer_file.Contents]:
         self.reset()
         self.pos, self.full = header["pos"], header["full"]
-        self._rewards.restore(header["weights"])
+        self.reward_table.restore(header["weights"])
+        yield self._contents(version)
+        if version == 1:
+            self.reward_table.migrate_remainders(self.size())
 
-    def _contents(self) -> Iterator[tuple[str, list[np.ndarray]]]:
+    def _contents(self, version: int = buffer_file.FORMAT_VERSION) -> buffer_file.Contents:
         filled = self.size()
         for name in ("actions", "dones", "timeouts", "_is_last"):
             yield name.lstrip("_"), [getattr(self, name)[:filled]]
-        yield from self._rewards.contents(filled)
+        yield from self.reward_table.contents(filled, version)
         for index, ring in enumerate(self._rings.values()):
             for name, pieces in ring.contents(filled):
                 yield f"{name}_{index}", pieces
@@ -271,11 +276,12 @@ class RelabelBuffer(ReplayBuffer):
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format("The replay buffer", state["format_version"], buffer_file.FORMAT_VERSION)
         RelabelBuffer.__init__(self, **state["arguments"])
-        self._prepare(state["header"])
-        for name, pieces in self._contents():
-            for piece, saved in zip(pieces, state["contents"][name], strict=True):
-                piece[...] = saved
+        with self._filling(state["header"], state["format_version"]) as contents:
+            for name, pieces in contents:
+                for piece, saved in zip(pieces, state["contents"][name], strict=True):
+                    piece[...] = saved
 
 
 def _describe(space: spaces.Space) -> str:

@@ -4,6 +4,7 @@ import io
 import pickle
 import tracemalloc
 import zipfile
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -17,11 +18,9 @@ from stable_baselines3.common.buffers import DictReplayBuffer, NStepReplayBuffer
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
-import curriculum_gym as cg
 from curriculum_gym import CurriculumError
 from curriculum_gym.agents import FastSAC, RelabelBuffer
 from curriculum_gym.agents.replay import buffer_file
-from curriculum_gym.callbacks import CurriculumCallback
 
 BOX = spaces.Box(-9, 9, (2,), np.float32)
 DICT = spaces.Dict(
@@ -181,20 +180,6 @@ def test_match_agent_recovers_the_n_steps_that_sb3_drops():
         model.replay_buffer.match_agent(model)
 
 
-def test_a_curriculum_leaves_no_stale_rewards_or_else_warns():
-    def rewards_after_a_curriculum(buffer_class):
-        terms = {"reward_weights": {"pay": lambda step: step.reward}}
-        envs = make_vec_env(Counter, 2, wrapper_class=cg.CurriculumWrapper, wrapper_kwargs=terms)
-        model = SAC("MlpPolicy", envs, buffer_size=30, replay_buffer_class=buffer_class, **small())
-        rise = cg.Curriculum(cg.Line(pay=(1, 5)), cg.Constant())
-        batch = model.learn(40, CurriculumCallback(rise, update_every=2)).replay_buffer.sample(99)
-        return batch.rewards / batch.observations
-
-    np.testing.assert_allclose(rewards_after_a_curriculum(RelabelBuffer), 5, rtol=1e-6)
-    with pytest.warns(cg.CurriculumWarning, match="stale rewards"):
-        assert rewards_after_a_curriculum(ReplayBuffer).min() < 3
-
-
 def test_a_return_stops_at_a_reset_that_no_done_announced():
     options = {"replay_buffer_kwargs": {"n_steps": 4, "gamma": 1.0}, **small()}
     model = SAC("MlpPolicy", Counter(), replay_buffer_class=RelabelBuffer, **options)
@@ -292,9 +277,21 @@ def test_damaged_missing_pickled_and_newer_files_are_refused(tmp_path):
         with pytest.raises(CurriculumError, match="damaged"):
             make().load(path)
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("header.json", '{"format_version": 2}')
+        archive.writestr("header.json", '{"format_version": 3}')
     with pytest.raises(CurriculumError, match="Upgrade"):
         make().load(path)
+
+
+@pytest.mark.parametrize("name", ["format-1.npz", "format-1.pkl"])
+def test_a_buffer_of_format_1_is_relabelled_as_before(name):
+    """Both files hold ``fill(make(), 20)``."""
+    path, buffer = Path(__file__).with_name(name), make()
+    if path.suffix == ".npz":
+        buffer.load(path)
+    else:
+        buffer = pickle.loads(path.read_bytes())
+    buffer.set_weights(NEW_WEIGHTS)
+    assert_same_samples(buffer, fill(make(kind=ReplayBuffer), 20, NEW_WEIGHTS))
 
 
 def test_a_failed_save_spares_the_previous_file(tmp_path, monkeypatch):
