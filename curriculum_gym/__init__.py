@@ -1,6 +1,7 @@
 """Curricula for Gymnasium and Stable-Baselines3, paced by measured friction."""
 
 from curriculum_gym.core.curriculum import Curriculum
+from curriculum_gym.core.driver import Driver
 from curriculum_gym.core.gates import EntropyGate, Gate, SuccessGate, Verdict
 from curriculum_gym.core.paces import MEW, Constant, Pace, Stages
 from curriculum_gym.core.parameters import Parameter
@@ -17,7 +18,7 @@ from curriculum_gym.teachers.pathfinder import Pathfinder
 from curriculum_gym.teachers.randomize import Randomize
 from curriculum_gym.wrappers import CurriculumVectorWrapper, CurriculumWrapper, Transition
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ALPGMM",
@@ -29,6 +30,7 @@ __all__ = [
     "CurriculumVectorWrapper",
     "CurriculumWarning",
     "CurriculumWrapper",
+    "Driver",
     "EntropyGate",
     "Episode",
     "Feedback",

@@ -72,7 +72,7 @@ def check_count(name: str, value: object, low: int = 1, most: float = math.inf) 
         raise CurriculumError(f"{name} = {number:,.0f} is over the limit of {most:,}. Lower it.")
     if not number.is_integer():
         raise CurriculumError(f"{name} must be a whole number, not {number:g}.")
-    return int(number)
+    return value if isinstance(value, int) and not isinstance(value, bool) else int(number)
 
 
 def check_format(what: object, found: object, readable: int) -> None:

@@ -1,7 +1,8 @@
 """The callback that moves tasks and temperatures."""
 
-import math
+import pickle
 import warnings
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,22 +14,23 @@ from curriculum_gym.callbacks.policy_entropy import check_has_entropy, head_entr
 from curriculum_gym.callbacks.recording import (
     RecordingCallback,
     all_callbacks,
+    check_raw_rewards,
     check_shows_steps,
     env_parameters,
     shared_parameters,
     shows_steps,
-    warn_if_raw_rewards_are_hidden,
 )
 from curriculum_gym.callbacks.replay import end_stored_episodes, relabelled_weights
 from curriculum_gym.callbacks.return_scale import ReturnScale
 from curriculum_gym.callbacks.saved_state import OnDemand, model_state
 from curriculum_gym.callbacks.value_errors import ValueErrors, has_critic
-from curriculum_gym.core.driver import Driver, env_targets, log_values
+from curriculum_gym.core.driver import Driver
 from curriculum_gym.core.parameters import TEMPERATURE, Parameter, Task
-from curriculum_gym.core.parts import Setting
-from curriculum_gym.core.recorder import UPDATE_EVERY
+from curriculum_gym.core.parts import Feedback
+from curriculum_gym.core.recorder import UPDATE_EVERY, Recorder
+from curriculum_gym.core.team import check_disjoint, combined_boost, log_values
 from curriculum_gym.errors import CurriculumError, CurriculumWarning, check_count
-from curriculum_gym.teachers.specs import Curricula, as_curricula, check_disjoint
+from curriculum_gym.teachers.specs import Curricula, as_curricula
 from curriculum_gym.wrappers.probe import takes_tasks
 
 # Off-policy agents have no rollouts to measure entropy at the end of.
@@ -81,9 +83,9 @@ class CurriculumCallback(RecordingCallback):
         current = temperature.read_temperature(self.model)
         if self._value_errors and not self._on_policy:
             self._recorder.add_value_errors(self._value_errors.drain())
-        feedback = self._recorder.drain(steps, entropy=entropy, temperature=current)
-        self._driver.update(feedback)
-        self._return_scale.observe(feedback)
+        recorded = self._recorder.drain()
+        self._driver.hear(steps=steps, entropy=entropy, temperature=current, **recorded)
+        self._return_scale.observe(Feedback(steps, **recorded))
         self._publish()
 
     def _on_training_start(self) -> None:
@@ -106,7 +108,7 @@ class CurriculumCallback(RecordingCallback):
             self._prepare(shared_parameters(self.training_env), family[0]._before)
         self._check_needs()
         if self.pin_evaluation:
-            pin_stock_evaluations(self, env_targets(self.curricula))
+            pin_stock_evaluations(self, self._driver.targets)
         # SB3 reset the envs before they had a task, or left them in episodes of unknown return.
         joins_late = self._driver.needs_episodes and self.model.num_timesteps > 0
         needs_reset = (self._moves_env or joins_late) and not follows_on
@@ -129,7 +131,7 @@ class CurriculumCallback(RecordingCallback):
             self._track_episodes(rewards, self._agent_task)
         if self._value_errors:
             self._value_errors.add_step(self.locals)
-        self._driver.watch_episodes(self.locals["dones"])
+        self._recorder.watch_for_ends(self.locals["dones"])
         now = self.num_timesteps
         if now - self._updated_at >= self.update_every:
             crossed = now // _ENTROPY_EVERY > self._updated_at // _ENTROPY_EVERY
@@ -190,21 +192,24 @@ class CurriculumCallback(RecordingCallback):
             check_shows_steps(model)
         if driver.needs_entropy:
             check_has_entropy(model)
-        if driver.needs_episodes:
-            warn_if_raw_rewards_are_hidden(env)
+        judged = [one for one in self.curricula if one.needs_episodes]
+        if not all(one.needs_success or isinstance(one.success, str) for one in judged):
+            check_raw_rewards(env)
         self._relabelled = relabelled_weights(model, self.curricula, env_parameters(env))
 
     def _prepare(self, parameters: Sequence[Parameter], before: dict[str, Any]) -> None:
         model, now = self.model, self.model.num_timesteps
-        setting = Setting(
+        self._driver = Driver(
+            self.curricula,
             [*parameters, TEMPERATURE],
+            model.n_envs,
             horizon=max(int(model._total_timesteps) - now, 1),
             warmup=max(getattr(model, "learning_starts", 0) - now, 0),
             has_agent=True,
             has_critic=self._sees_steps and has_critic(model),
-            seed=model.seed or 0,
+            has_steps=True,
+            seed=_global_seed() if model.seed is None else model.seed,
         )
-        self._driver = Driver(self.curricula, setting)
         saved = before.get(self._key)
         if saved and now:
             self._driver.load_states(saved["curricula"])
@@ -219,7 +224,7 @@ class CurriculumCallback(RecordingCallback):
         # A model saved between two updates has a few steps that its teachers have not counted.
         is_recent = saved and 0 <= now - saved["timesteps"] <= self.update_every + model.n_envs
         self._updated_at = saved["timesteps"] if saved and is_recent else now
-        self._recorder = self._driver.recorder(model.n_envs)
+        self._recorder = Recorder(model.n_envs, self._driver)
         self._value_errors = ValueErrors(model) if self._driver.needs_value_errors else None
         self._return_scale = ReturnScale(model, parameters, self._names)
         self._entropy = None
@@ -268,7 +273,7 @@ class CurriculumCallback(RecordingCallback):
         base = next(filter(None, scheduled), self._state["unboosted"])
         if base is None:
             return {}
-        boosted = base * math.prod(one.temperature_factor() for one in self._all_curricula)
+        boosted = base * combined_boost(self._all_curricula)
         temperature.set_temperature(self.model, boosted)
         return {f"curriculum/{TEMPERATURE.name}": boosted}
 
@@ -283,6 +288,11 @@ class CurriculumCallback(RecordingCallback):
         model._last_episode_starts = np.ones(model.n_envs, dtype=bool)
         if normalizer := model.get_vec_normalize_env():
             model._last_original_obs = normalizer.get_original_obs()
+
+
+def _global_seed() -> int:
+    """A seed that follows NumPy's global generator, as an unseeded agent does, and leaves it be."""
+    return zlib.crc32(pickle.dumps(np.random.get_state()))
 
 
 def _had_arrived(saved: dict[str, Any]) -> bool:

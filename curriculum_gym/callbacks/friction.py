@@ -56,13 +56,12 @@ class FrictionCallback(RecordingCallback):
         self._measure()
 
     def _measure(self) -> None:
-        feedback = self._recorder.drain(self.num_timesteps - self._measured_at)
+        recorded = self._recorder.drain()
+        rewards, forces = recorded["rewards"], recorded["forces"]
         self._measured_at = self.num_timesteps
-        if feedback.rewards is None:
+        if rewards is None:
             return
-        self._stream.add(
-            feedback.rewards[..., None] if feedback.forces is None else feedback.forces
-        )
+        self._stream.add(rewards[..., None] if forces is None else forces)
         if len(self._stream) < FEWEST_STEPS * self.model.n_envs:
             return
         temperature = read_temperature(self.model) if self._has_weights else None

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,7 +14,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from curriculum_gym.core.parameters import Parameter
 from curriculum_gym.core.recorder import Recorder, check_finite
 from curriculum_gym.core.tally import RawSteps, Tally
-from curriculum_gym.errors import CurriculumError, CurriculumWarning
+from curriculum_gym.errors import CurriculumError
 from curriculum_gym.wrappers.probe import takes_tasks
 from curriculum_gym.wrappers.raw_reward import RESCALERS
 
@@ -46,17 +45,14 @@ def _overlap(one: Parameter, other: Parameter) -> Parameter:
     return dataclasses.replace(one, low=low, high=high, default=min(max(one.default, low), high))
 
 
-def warn_if_raw_rewards_are_hidden(env: VecEnv) -> None:
+def check_raw_rewards(env: VecEnv) -> None:
     """Only a `CurriculumWrapper` can report the rewards from beneath a reward wrapper."""
     for kind in () if env.has_attr("raw_tally") else RESCALERS:
         if any(env.env_is_wrapped(kind)):
-            warnings.warn(
-                f"The env has no CurriculumWrapper, so returns are judged after {kind.__name__}. "
-                "Use VecNormalize in its place, or add a CurriculumWrapper.",
-                CurriculumWarning,
-                stacklevel=2,
+            raise CurriculumError(
+                f"The env has no CurriculumWrapper, so {kind.__name__} hides the returns that "
+                "episodes are judged by. Use VecNormalize in its place, or add a CurriculumWrapper."
             )
-            return
 
 
 def raw_steps(env: VecEnv) -> RawSteps:

@@ -11,10 +11,9 @@ from curriculum_gym.core.meter import PathMeter, meter_for
 from curriculum_gym.core.paces import Pace
 from curriculum_gym.core.parameters import TEMPERATURE, Task, format_task
 from curriculum_gym.core.parts import MAX_MIX, Feedback, Part, Setting
+from curriculum_gym.core.path_index import PathIndex, PathPool
 from curriculum_gym.core.paths import TaskList, Waypoints, evenly
 from curriculum_gym.core.samplers import Sampler, Uniform
-from curriculum_gym.core.spot_pool import SpotPool
-from curriculum_gym.core.spots import Spots, choose_stops
 from curriculum_gym.core.stalls import StallWatch
 from curriculum_gym.core.teacher import STATE_FORMAT, Mix, Teacher, digest, other_tasks_error
 from curriculum_gym.errors import CurriculumError, CurriculumWarning, own_copy
@@ -60,16 +59,16 @@ class Curriculum(Teacher):
         self.progress = 0.0 if pace else 1.0
         self.holding: Gate | None = None
         self._fresh_states = [part.state_dict() for part in self._parts]
-        self._spots: Spots | None = None
-        self._stalls = StallWatch(self.gates, None, staged=False)
-        self._pool = SpotPool()
+        self._stalls = StallWatch(self.gates, Setting(()), staged=False)
+        self._pool: PathPool | None = None
         self._is_mastered = False
         self.needs_entropy = any(gate.needs_entropy for gate in gates)
         self.boosts = any(gate.boosts for gate in gates)
         self.varies_by_episode = sampler is not None
-        judge = next((part for part in self._parts if hasattr(part, "min_return")), None)
-        self.success = getattr(judge, "success", None)
-        self.min_return = getattr(judge, "min_return", None)
+        judges = [part for part in self._parts if hasattr(part, "min_return")]
+        rules = [(getattr(part, "success", None), part.min_return) for part in judges]
+        self.success, self.min_return = rules[0] if rules else (None, None)
+        self.needs_success = (None, None) in rules
         self._meter: PathMeter | None = None
 
     @classmethod
@@ -82,9 +81,9 @@ class Curriculum(Teacher):
     ) -> list["Curriculum"]:
         """One curriculum for each parameter of ``path``, each behind its own copy of the gates.
 
-        As in automatic domain randomisation, an episode draws each parameter separately: by
-        default at its frontier half of the time, and else from the range reached so far. A gate
-        counts only the episodes in which its own parameter was at the frontier.
+        An episode draws each parameter separately: by default at its frontier half of the time,
+        and else from the range reached so far. A gate counts only the episodes in which its own
+        parameter was at the frontier.
         """
         columns = [{name: [point[name] for point in path.points]} for name in path.names]
         return [
@@ -131,6 +130,12 @@ class Curriculum(Teacher):
         """Start from the beginning in ``setting``. Refuses a combination that cannot work."""
         self._check_needs(setting)
         self.path.prepare(setting.parameters)
+        for name in self.path.unordered() if self.pace else ():
+            raise CurriculumError(
+                f"The choices of {name} have no order, so no path runs from one to another. List "
+                "them in a TaskList, or leave out the pace, so that a sampler draws from them all."
+            )
+        self._setting = setting
         for part, state in zip(self._parts, self._fresh_states, strict=True):
             part.load_state_dict(state)
         if self.pace:
@@ -138,35 +143,39 @@ class Curriculum(Teacher):
         stages = self.pace.stops if self.pace else None
         for gate in self.gates:
             gate.prepare(setting, staged=stages is not None)
-        self._lay_out(stages or choose_stops(self.path, self.sampler))
+        self._lay_out(stages)
         self._meter = meter_for(self.path, self.pace, setting)
-        self._stalls = StallWatch(self.gates, setting.horizon, staged=stages is not None)
+        self._stalls = StallWatch(self.gates, setting, staged=stages is not None)
         self._is_mastered = self._is_restored = False
         self.holding = None
         self._move_to(0.0 if self.pace else 1.0)
-        self._refresh_pool()
+        if self._pool:
+            self._pool.follow(self.progress, self._reached())
 
     def update(self, feedback: Feedback) -> None:
         """Take in what happened since the last update, and move if the gates allow."""
+        self._prepared()
         if feedback.episodes:
-            located = map(self._prepared_spots.locate, feedback.episodes)
-            feedback = dataclasses.replace(feedback, episodes=list(filter(None, located)))
-        for part in (*self._parts, self._pool):
+            feedback = dataclasses.replace(feedback, episodes=self._index.locate(feedback.episodes))
+        for part in self._parts:
             part.observe(feedback)
         if self._meter:
             self._meter.observe(feedback)
         if self.pace and feedback.steps:
             self._step(self.pace, feedback.steps)
-        self._refresh_pool()
+        if self._pool:
+            self._pool.follow(self.progress, self._reached())
+            self._pool.update(feedback)
 
     def mix(self) -> Mix:
         """The tasks that new episodes should draw from. The last is the frontier."""
         frontier = self.task
         if self.sampler is None:
             return Mix([frontier], [1.0])
-        tasks, count = self._prepared_spots.tasks, self._reached()
-        if count > MAX_MIX:
-            return Mix([*(tasks[spot] for spot in self._pool.spots), frontier], self._pool.chances)
+        count, tasks = self._reached(), self._index.tasks
+        if self._pool and (count > MAX_MIX or self._index.has_cells):
+            pool, kept = self._pool.pool, self._pool.frontier_share
+            return Mix([*pool, frontier], [(1 - kept) / len(pool)] * len(pool) + [kept])
         chances = self.sampler.probabilities(count)
         return Mix([*map(dict, tasks[: count - 1]), frontier], chances.tolist())
 
@@ -178,7 +187,8 @@ class Curriculum(Teacher):
                 return None
             kind = type(closed).__name__
             return f"It teaches the target, but {kind} has not opened there: {closed.reason()}"
-        place = f"{self.progress:.0%} ({format_task(self.task)})"
+        parameters = self._setting.parameters if self._setting else ()
+        place = f"{self.progress:.0%} ({format_task(self.task, parameters)})"
         if self.holding:
             return f"{type(self.holding).__name__} holds it at {place}: {self.holding.reason()}"
         return f"It is at {place}, and still moving. Train for longer, or quicken the pace."
@@ -217,31 +227,37 @@ class Curriculum(Teacher):
             "holding": self.gates.index(self.holding) if self.holding else None,
             **self._stalls.state_dict(),
             "parts": [part.state_dict() for part in self._parts],
-            "pool": self._pool.state_dict(),
+            "pool": self._pool.state_dict() if self._pool else None,
             "meter": self._meter.state_dict() if self._meter else None,
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from a `state_dict`. Call `prepare` first."""
-        is_long = self._spots and len(self._spots.tasks) > MAX_MIX
+        self._prepared()
         is_listed = isinstance(self.path, TaskList) or (self.pace and self.pace.stops)
-        if "pool" not in state and self.sampler and is_long and not is_listed:
+        if "pool" not in state and self._pool and self.sampler and not is_listed:
             # The first release cut a range of over 1,000 whole numbers into bins.
             self._lay_out(evenly(self.sampler.bins))
         self._check_state(state)
         state = self.state_dict() | dict(state)  # That release lacked some of the keys.
-        if state["identity"] != digest(self.identity()):
+        is_other = state["identity"] != digest(self.identity())
+        if is_other:
             self._meet_other_path()
-        for part, saved in zip(self._parts, state["parts"], strict=True):
-            part.load_state_dict(saved)
+        for part, saved, fresh in zip(self._parts, state["parts"], self._fresh_states, strict=True):
+            # What a gate saw on another path was of other tasks.
+            part.load_state_dict(fresh if is_other and part in self.gates else saved)
         if self._meter and state["meter"]:
             self._meter.load_state_dict(state["meter"])
         self._stalls.load_state_dict(state)
-        self._pool.load_state_dict(state["pool"])
-        self._is_mastered, self._is_restored = state["mastered"], True
+        self._is_mastered, self._is_restored = state["mastered"] and not is_other, True
         self.holding = None if state["holding"] is None else self.gates[state["holding"]]
         self._move_to(state["progress"])
-        self._refresh_pool()
+        # The pool of an earlier release has no format. It is only a sample, so it is drawn anew.
+        if self._pool and "format" in (state["pool"] or {}) and not is_other:
+            self._pool.load_state_dict(state["pool"])
+        elif self._pool:
+            self._pool.reached = (self.progress, self._reached())
+            self._pool.renew(self._pool.every)
 
     def _step(self, pace: Pace, steps: int) -> None:
         before = self.progress
@@ -268,18 +284,21 @@ class Curriculum(Teacher):
                 stacklevel=3,
             )
 
-    def _lay_out(self, stops: Sequence[float]) -> None:
-        self._spots, self._pool = Spots(self.path, stops), SpotPool()
-        if self.sampler:
-            self.sampler.prepare(len(self._spots.tasks))
+    def _lay_out(self, stops: Sequence[float] | None) -> None:
+        setting, self._pool = self._prepared(), None
+        self._index = PathIndex(self.path, stops, self.sampler, setting.n_envs)
+        if not self.sampler:
+            return
+        self.sampler.setting = setting
+        self.sampler.prepare(len(self._index.tasks))
+        if self._index.has_cells or len(self._index.tasks) > MAX_MIX:
+            self._pool = PathPool(self._index, self.sampler, is_gated=bool(self.gates))
+            self._pool.prepare(setting)
 
     def _reached(self) -> int:
-        """How many spots the sampler may choose from."""
-        return self._prepared_spots.spot(self.progress, self.task) + 1
-
-    def _refresh_pool(self) -> None:
-        if self.sampler and len(self._prepared_spots.tasks) > MAX_MIX:
-            self._pool.refresh(self._reached(), self.sampler.probabilities)
+        """How many of the path's tasks the sampler may choose from."""
+        self._prepared()
+        return self._index.index(self.progress, self.task) + 1
 
     def _meet_other_path(self) -> None:
         if isinstance(self.path, TaskList) or (self.sampler and self.sampler.state):
@@ -295,20 +314,14 @@ class Curriculum(Teacher):
     def _parts(self) -> list[Part]:
         return [part for part in (self.pace, *self.gates, self.sampler) if part is not None]
 
-    @property
-    def _prepared_spots(self) -> Spots:
-        if self._spots is None:
-            raise CurriculumError("The curriculum has no env yet. Call prepare(Setting(...)).")
-        return self._spots
-
     def _layout(self) -> list[Any]:
-        spots = [len(self._prepared_spots.tasks)] if self.sampler else []
+        spots = [len(self._index.tasks)] if self.sampler and self._prepared() else []
         return [*sorted(self.names), *(type(part).__name__ for part in self._parts), *spots]
 
     def _move_to(self, progress: float) -> None:
         self.progress = min(max(float(progress), 0.0), 1.0)
         if self.needs_episodes:
-            self._prepared_spots.move_frontier(self.progress, self.task)
+            self._index.move_frontier(self.progress, self.task)
 
 
 def _check_parts(path: object, pace: object, gates: Sequence[object], sampler: object) -> None:

@@ -2,9 +2,11 @@
 
 from enum import IntEnum
 
-from curriculum_gym.core.parts import Feedback, Part, Setting
+from curriculum_gym.core.parts import Draws, Feedback, Part, Setting
 from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.errors import CurriculumError, check_count, check_number
+
+_WINDOW, _FEWEST = Draws(50), Draws(20)
 
 
 class Verdict(IntEnum):
@@ -23,7 +25,7 @@ class Gate(Part):
         needs_entropy: Whether it reads ``feedback.entropy``.
         boosts: Whether `temperature_factor` can be above 1.
         patience: Timesteps with no new ground before the curriculum warns of a stall.
-            None means 50,000, kept between a fifth and a half of the run.
+            None means 50,000 (or 3,000 for each env), kept between a fifth and a half of the run.
         timeout: Timesteps after which it lets the curriculum move on, though still closed.
     """
 
@@ -78,7 +80,7 @@ class SuccessGate(Gate):
         *,
         min_return: float | None = None,
         success: Success | None = None,
-        window: int = 50,
+        window: int = _WINDOW,
         min_episodes: int | None = None,
         hysteresis: float = 0.05,
         retreat: float | None = None,
@@ -90,7 +92,7 @@ class SuccessGate(Gate):
         self.min_return = None if min_return is None else check_number("min_return", min_return)
         self.success = check_success(success, min_return)
         self.window = check_count("window", window)
-        fewest = min(20, self.window) if min_episodes is None else min_episodes
+        fewest = min(_FEWEST, self.window) if min_episodes is None else min_episodes
         self.min_episodes = check_count("min_episodes", fewest)
         if self.min_episodes > self.window:
             raise CurriculumError(
@@ -108,6 +110,7 @@ class SuccessGate(Gate):
         self.outcomes: list[bool] = []
         self.is_open = False
         self._staged = False
+        self._window, self._fewest = self.window, self.min_episodes
 
     @property
     def success_rate(self) -> float:
@@ -116,6 +119,12 @@ class SuccessGate(Gate):
 
     def prepare(self, setting: Setting, staged: bool) -> None:
         self._staged = staged
+        self._window = setting.episodes(self.window)
+        if setting.group_size > 1:  # The last few completions of a batch are of one prompt.
+            self._window = max(self._window, setting.n_envs)
+        self._fewest = setting.episodes(self.min_episodes)
+        if not isinstance(self.window, Draws):
+            self._fewest = min(self._fewest, self.window)
 
     def observe(self, feedback: Feedback) -> None:
         for episode in feedback.episodes:
@@ -125,7 +134,7 @@ class SuccessGate(Gate):
 
     def verdict(self, progress: float) -> Verdict:
         self._forget_distant(progress)
-        if len(self.outcomes) < self.min_episodes:
+        if len(self.outcomes) < self._fewest:
             self.is_open = False
             return Verdict.HOLD
         rate = self.success_rate
@@ -138,9 +147,9 @@ class SuccessGate(Gate):
 
     def reason(self) -> str:
         count = len(self.outcomes)
-        if count < self.min_episodes:
+        if count < self._fewest:
             return (
-                f"only {count} of the {self.min_episodes} episodes that it needs have ended on "
+                f"only {count} of the {self._fewest} episodes that it needs have ended on "
                 "this task. Lower min_episodes, or check that episodes end."
             )
         return (
@@ -155,8 +164,8 @@ class SuccessGate(Gate):
     def _forget_distant(self, progress: float) -> None:
         reach = 1e-9 + (0.0 if self._staged else self.reach)
         near = [i for i, place in enumerate(self.places) if abs(place - progress) <= reach]
-        self.places = [self.places[i] for i in near[-self.window :]]
-        self.outcomes = [self.outcomes[i] for i in near[-self.window :]]
+        self.places = [self.places[i] for i in near[-self._window :]]
+        self.outcomes = [self.outcomes[i] for i in near[-self._window :]]
 
 
 class EntropyGate(Gate):

@@ -122,6 +122,6 @@ def meter_for(path: Waypoints, pace: Pace | None, setting: Setting) -> PathMeter
             "from. Use Constant or Stages, or MEW(force='reward') as a heuristic."
         )
     # An agent's logs show friction under any pace, so that paces can be compared.
-    if forceless or not (pace.needs_friction or setting.has_agent):
+    if forceless or not (pace.needs_friction or (setting.has_agent and setting.has_steps)):
         return None
     return PathMeter(path, setting.parameters, pace.window, by_reward)

@@ -3,7 +3,7 @@
 import bisect
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from curriculum_gym.core.parts import Feedback, Part, Setting
@@ -95,7 +95,8 @@ class Stages(Pace):
     Args:
         count: The number of stages.
         steps: The least time in each stage. By default, a stage ends as soon as a `SuccessGate`
-            opens; with no such gate, the stages share the training time equally.
+            opens; with no such gate, the stages share the training time equally. A list gives
+            each stage a length of its own, and may leave out the last, which never ends.
         halve_after: When the agent has not passed a stage in this many timesteps, go back to a
             new one, half way from the stage before. One gap is halved up to six times.
     """
@@ -104,9 +105,21 @@ class Stages(Pace):
     stops: list[float]
 
     def __init__(
-        self, count: int, steps: int | None = None, *, halve_after: int | None = None
+        self,
+        count: int,
+        steps: int | Sequence[int] | None = None,
+        *,
+        halve_after: int | None = None,
     ) -> None:
         self.stops = evenly(check_count("count", count, low=2, most=MAX_STOPS))
+        self.lengths: list[int] = []
+        if isinstance(steps, list | tuple):
+            if len(steps) not in (count - 1, count):
+                raise CurriculumError(
+                    f"There are {count} stages, and steps lists {len(steps)} lengths. Give one for "
+                    "each stage, or for each but the last."
+                )
+            self.lengths, steps = [check_count("steps", one) for one in steps], steps[0]
         self.steps = None if steps is None else check_count("steps", steps)
         self.halve_after = None if halve_after is None else check_count("halve_after", halve_after)
         self.stay = self.waited = self.held = 0
@@ -124,6 +137,8 @@ class Stages(Pace):
         self.waited += feedback.steps
 
     def advance(self, progress: float, steps: int, friction: float | None) -> float:
+        if self.lengths:
+            self.stay = self.lengths[bisect.bisect(self.stops, progress + 1e-12) - 1]
         if self.waited < self.stay:
             return progress
         # Time that spilled over within this update carries on; time spent held does not.

@@ -132,6 +132,11 @@ def check_task(parameters: Iterable[Parameter], task: Mapping[str, object]) -> T
     return {name: by_name[name].check(value) for name, value in task.items()}
 
 
+def number_or_name(name: str, value: Any) -> Any:
+    """A finite number, or text, which `Parameter.check` will later look up among the choices."""
+    return value if isinstance(value, str) else check_number(name, value)
+
+
 def default_task(parameters: Iterable[Parameter]) -> Task:
     """The task with every parameter at its default."""
     return {parameter.name: parameter.default for parameter in parameters}

@@ -1,6 +1,7 @@
 """The plain data that teachers are given, and what a curriculum's parts have in common."""
 
 import copy
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -15,7 +16,7 @@ from curriculum_gym.errors import CurriculumError
 MAX_MIX = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Episode:
     """A finished episode.
 
@@ -44,6 +45,21 @@ class Episode:
     forces: Mapping[str, float] = field(default_factory=dict, compare=False)
     value_errors: NDArray[Any] | None = field(default=None, compare=False, repr=False)
 
+    @classmethod
+    def ended(
+        cls, task: Mapping[str, float], total_reward: float, length: int, info: Mapping[str, Any]
+    ) -> "Episode":
+        """The episode that ended with this ``info``."""
+        success = info.get("is_success")
+        judged = None if success is None else bool(success)
+        return cls(task, total_reward, judged, 0.0, 0, True, length, info)
+
+    def at(self, progress: float, spot: int, at_frontier: bool) -> "Episode":
+        """A copy that knows its place on a path, made many times faster than by ``replace``."""
+        outcome = self.task, self.total_reward, self.success
+        rest = self.length, self.info, self.forces, self.value_errors
+        return Episode(*outcome, progress, spot, at_frontier, *rest)
+
     def succeeded(self, min_return: float | None = None, success: Success | None = None) -> bool:
         """Judge it by ``success``, or else by ``min_return``, or else by ``info["is_success"]``.
 
@@ -54,7 +70,8 @@ class Episode:
             raise CurriculumError(
                 "An episode ended with no info['is_success'], so it cannot be judged. Give a "
                 f"min_return (this episode's return was {self.total_reward:g}), name another key "
-                "with success=, or have the env report is_success on its last step."
+                "with success=, or have the env report is_success on its last step (in a loop "
+                "of your own, give tell success=)."
             )
         return verdict
 
@@ -67,7 +84,7 @@ class Feedback:
         steps: Timesteps taken, over all envs.
         rewards: Raw rewards, ``[T, N]``.
         forces: ∂reward/∂weight for all of the env's reward weights, ``[T, N, K]``.
-        episodes: The episodes that ended.
+        episodes: The episodes that ended, in the order in which they began.
         entropy: The policy's mean entropy in nats, if it was measured anew.
         temperature: The agent's temperature α, if it has one.
     """
@@ -78,6 +95,17 @@ class Feedback:
     episodes: Sequence[Episode] = ()
     entropy: float | None = None
     temperature: float | None = None
+
+    def __post_init__(self) -> None:
+        if not math.isfinite(total := sum([one.total_reward for one in self.episodes])):
+            raise CurriculumError(
+                f"An episode's return must be a finite number, not {total}, and the curriculum "
+                "will not move on it. Check the reward, and that the simulation is stable."
+            )
+
+
+class Draws(int):
+    """A default count of episodes, in which those that share a draw count as one."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +121,7 @@ class Setting:
         seed: The seed of the teacher's own random choices.
         n_envs: How many episodes run at once: the envs, or the completions of a batch.
         group_size: How many of those share one draw, as the completions of a prompt do.
+        has_steps: Whether each step's rewards and forces are on offer.
     """
 
     parameters: Sequence[Parameter]
@@ -103,6 +132,11 @@ class Setting:
     seed: int = 0
     n_envs: int = 1
     group_size: int = 1
+    has_steps: bool = True
+
+    def episodes(self, count: int) -> int:
+        """The episodes that give as much evidence here as a default ``count`` does in one env."""
+        return count * self.group_size if isinstance(count, Draws) else count
 
     @property
     def mix_size(self) -> int:

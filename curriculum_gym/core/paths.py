@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from curriculum_gym.core.parameters import TEMPERATURE, Parameter, Task, check_task
+from curriculum_gym.core.parameters import TEMPERATURE, Parameter, Task, check_task, number_or_name
 from curriculum_gym.core.waypoint_files import read_waypoints
 from curriculum_gym.errors import CurriculumError, check_number
 
@@ -53,6 +53,8 @@ class Waypoints:
     def task(self, progress: float) -> Task:
         """The task at ``progress`` in [0, 1]."""
         start, end, fraction = self._leg(progress)
+        if any(isinstance(value, str) for value in (*start.values(), *end.values())):
+            return dict(start if fraction < 0.5 else end)  # Names have no numbers until `prepare`.
         return {
             name: parameter.between(start[name], end[name], fraction)
             for name, parameter in zip(self.names, self._parameters, strict=True)
@@ -66,6 +68,13 @@ class Waypoints:
             * (parameter.to_coordinate(end[name]) - parameter.to_coordinate(start[name]))
             for name, parameter in zip(self.names, self._parameters, strict=True)
         ]
+
+    def unordered(self) -> list[str]:
+        """The unordered choices that it would run through, from one to another."""
+        moved = {
+            name for point in self.points for name in point if point[name] != self.points[0][name]
+        }
+        return [one.name for one in self._parameters if not one.ordered and one.name in moved]
 
     def stops(self) -> list[float] | None:
         """A progress value for each task on the path, if there are only so many."""
@@ -119,6 +128,10 @@ class TaskList(Waypoints):
         start, end, fraction = self._leg(progress)
         return dict(start if fraction < 0.5 else end)
 
+    def unordered(self) -> list[str]:
+        """None, as nothing lies between its tasks."""
+        return []
+
     def stops(self) -> list[float]:
         """A progress value for each listed task."""
         return evenly(len(self.points))
@@ -155,4 +168,4 @@ def _as_tasks(points: Any) -> list[Task]:
                 "A temperature must stay above 0, as paths run straight in 1/temperature. "
                 "Use a small value such as 1e-4."
             )
-    return [{name: check_number(name, point[name]) for name in points[0]} for point in points]
+    return [{name: number_or_name(name, point[name]) for name in points[0]} for point in points]

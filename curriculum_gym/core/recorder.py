@@ -1,17 +1,25 @@
-"""Gather the steps of several envs into the feedback that teachers take."""
+"""Turn the steps of several envs into episodes and samples, for a loop that sees every step."""
 
-import dataclasses
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from curriculum_gym.core.parts import Episode, Feedback
-from curriculum_gym.errors import CurriculumError
+from curriculum_gym.core.driver import Driver
+from curriculum_gym.core.order import StartOrder
+from curriculum_gym.core.parameters import TEMPERATURE, weight_names
+from curriculum_gym.core.parts import Episode
+from curriculum_gym.errors import CurriculumError, CurriculumWarning
 
 # Timesteps between updates: often enough to look smooth, and seldom enough to cost nothing.
 UPDATE_EVERY = 100
+# Steps of one env with no episode's end, after which a task that waits for a reset is reported:
+# once the teachers have arrived, and in any case. The first is above MuJoCo's time limit.
+_ENDLESS_ON_ARRIVAL, _ENDLESS = 1500, 30_000
+
+Infos = Sequence[Mapping[str, Any]] | Mapping[int, Mapping[str, Any]]
 
 
 def check_finite(what: str, values: NDArray[Any]) -> None:
@@ -29,33 +37,37 @@ class Recorder:
 
     Args:
         n_envs: The number of envs.
-        weights: The names of the reward weights, if episodes should carry their forces.
-        awaits_errors: Hold each episode back until `add_value_errors` has covered its steps.
+        driver: Whom it records for. With none, episodes come as they end, and carry no forces.
 
     Attributes:
         unstarted: The envs whose next step begins an episode. Only their tasks are read.
     """
 
-    def __init__(
-        self, n_envs: int, weights: Sequence[str] = (), awaits_errors: bool = False
-    ) -> None:
-        self._weights, self._awaits_errors = weights, awaits_errors
+    def __init__(self, n_envs: int, driver: Driver | None = None) -> None:
+        weights = weight_names(driver.setting.parameters) if driver else ()
+        self._teachers = driver.teachers if driver else []
+        self._weights = weights if driver and driver.needs_forces else ()
+        self._awaits_errors = bool(driver and driver.needs_value_errors)
+        self._order = StartOrder(n_envs) if driver else StartOrder(n_envs, rounds=0)
         self._rewards: list[Any] = []
         self._forces: list[Any] = []
         self._episodes: list[Episode] = []
         self._returns = np.zeros(n_envs)
-        self._force_sums = np.zeros((n_envs, len(weights)))
+        self._force_sums = np.zeros((n_envs, len(self._weights)))
         self._first_tasks: list[Mapping[str, float]] = [{}] * n_envs
         self.unstarted = set(range(n_envs))
         self._clock = 0
         self._began = [0] * n_envs
-        self._waiting: list[tuple[Episode, int, int]] = []  # with its env and its last tick
+        self._unvalued: list[tuple[Episode, int, int]] = []  # with its env and its last tick
         self._errors = np.zeros((0, n_envs))
+        at_once = {*weights, TEMPERATURE.name}
+        self._awaiting_reset = [n for one in self._teachers for n in one.names if n not in at_once]
+        self._unended = 0
 
     @property
     def has_episodes(self) -> bool:
         """Whether `drain` would hand over any episode."""
-        return bool(self._episodes)
+        return bool(self._episodes) and not self._unvalued
 
     def add_samples(self, rewards: Any, forces: Any = None) -> None:
         """Keep one step's rewards ``[N]`` and forces ``[N, K]``. They must not change later."""
@@ -67,60 +79,86 @@ class Recorder:
         self,
         rewards: NDArray[Any],
         dones: NDArray[np.bool_],
-        infos: Sequence[Mapping[str, Any]],
+        infos: Infos,
         agent_task: Mapping[str, float] | None = None,
         forces: Any = None,
     ) -> None:
         """Follow each env's episode. ``agent_task`` holds what the infos cannot: a temperature."""
-        for index in self.unstarted:
-            self._first_tasks[index] = {**infos[index].get("task", {}), **(agent_task or {})}
-        self.unstarted.clear()
+        if self.unstarted:
+            starting, self.unstarted = sorted(self.unstarted), set()
+            self._order.begin(starting)
+            for env in starting:
+                self._first_tasks[env] = {**infos[env].get("task", {}), **(agent_task or {})}
         self._clock += 1
         self._returns += rewards
         if self._weights:
             self._force_sums += forces
-        for index in dones.nonzero()[0].tolist():
-            success = infos[index].get("is_success")
-            episode = Episode(
-                self._first_tasks[index],
-                float(self._returns[index]),
-                None if success is None else bool(success),
-                length=self._clock - self._began[index],
-                info=infos[index],
-                forces=dict(zip(self._weights, self._force_sums[index].tolist(), strict=True)),
+        if not len(ended := dones.nonzero()[0]):
+            return
+        envs, now, tasks, began = ended.tolist(), self._clock, self._first_tasks, self._began
+        episodes = [
+            Episode.ended(tasks[env], total, now - began[env], infos[env])
+            for env, total in zip(envs, self._returns[ended].tolist(), strict=True)
+        ]
+        if self._weights:
+            for episode, sums in zip(episodes, self._force_sums[ended].tolist(), strict=True):
+                episode.forces = dict(zip(self._weights, sums, strict=True))
+        if self._awaits_errors:
+            self._unvalued += [(one, env, now) for one, env in zip(episodes, envs, strict=True)]
+        self._episodes += self._order.end(envs, episodes)
+        self._restart(envs)
+
+    def watch_for_ends(self, dones: Any) -> None:
+        """Be told of each step's ends of episodes, so as to warn if none ever comes."""
+        if not self._awaiting_reset:
+            return
+        self._unended += 1
+        if np.any(dones):
+            self._awaiting_reset = []
+        elif self._unended % _ENDLESS_ON_ARRIVAL == 0 and (
+            self._unended >= _ENDLESS or not any(one.obstacle() for one in self._teachers)
+        ):
+            warnings.warn(
+                f"No episode has ended in {self._unended:,} steps of each env, and "
+                f"{self._awaiting_reset[0]} changes only at a reset, so the envs are still on "
+                "their first task. Give them a time limit, with gym.wrappers.TimeLimit.",
+                CurriculumWarning,
+                stacklevel=2,
             )
-            if infos[index].get("unscored"):
-                pass  # The env says that the episode tells nothing about the agent.
-            elif self._awaits_errors:
-                self._waiting.append((episode, index, self._clock))
-            else:
-                self._episodes.append(episode)
-            self.abandon([index])
+            self._awaiting_reset = []
 
     def add_value_errors(self, errors: NDArray[Any]) -> None:
         """Take the critic's errors ``[T, N]`` on all the steps tracked since the last call."""
         known = np.concatenate([self._errors, errors])
         first_tick = self._clock - len(known)
-        for episode, index, end in self._waiting:
-            own = known[max(end - episode.length - first_tick, 0) : end - first_tick, index]
-            self._episodes.append(dataclasses.replace(episode, value_errors=own.copy()))
-        self._waiting = []
+        for episode, env, end in self._unvalued:
+            own = known[max(end - episode.length - first_tick, 0) : end - first_tick, env]
+            episode.value_errors = own.copy()
+        self._unvalued = []
         self._errors = known[max(min(self._began) - first_tick, 0) :]
 
-    def abandon(self, indices: Iterable[int]) -> None:
+    def abandon(self, envs: Iterable[int]) -> None:
         """Forget the episodes under way in these envs, as they have been reset."""
-        for index in indices:
-            self._returns[index] = self._force_sums[index] = 0.0
-            self._began[index] = self._clock
-            self.unstarted.add(index)
+        if envs := list(envs):
+            self._order.abandon(envs)
+            self._restart(envs)
 
-    def drain(self, steps: int, **readings: float | None) -> Feedback:
-        """Hand over what has been collected, with the agent's entropy and temperature."""
-        rewards = np.array(self._rewards, dtype=np.float64) if self._rewards else None
-        forces = np.array(self._forces, dtype=np.float64) if self._forces else None
-        episodes = self._episodes
-        self._rewards, self._forces, self._episodes = [], [], []
-        for what, values in (("reward", rewards), ("force", forces)):
+    def drain(self) -> dict[str, Any]:
+        """Hand over the episodes, rewards and forces collected, as `Driver.hear` takes them."""
+        found: dict[str, Any] = {"episodes": []}
+        if self.has_episodes:
+            found["episodes"], self._episodes = self._episodes, []
+        for what, samples in (("reward", self._rewards), ("force", self._forces)):
+            values = found[f"{what}s"] = np.array(samples, np.float64) if samples else None
+            samples.clear()
             if values is not None:
                 check_finite(what, values)
-        return Feedback(steps, rewards, forces, episodes, **readings)
+        return found
+
+    def _restart(self, envs: list[int]) -> None:
+        self._returns[envs] = 0.0
+        if self._weights:
+            self._force_sums[envs] = 0.0
+        for env in envs:
+            self._began[env] = self._clock
+        self.unstarted.update(envs)

@@ -5,9 +5,9 @@ for the probabilities of the first ``count``, of which the last is the frontier.
 """
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from curriculum_gym.core.parts import Feedback, Part
+from curriculum_gym.core.parts import Draws, Feedback, Part, Setting
 from curriculum_gym.core.paths import MAX_STOPS
 from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.errors import check_count, check_number
@@ -15,6 +15,21 @@ from curriculum_gym.errors import check_count, check_number
 Probabilities = NDArray[np.float64]
 
 USUAL_BINS = 21
+_WINDOW, _TRIES, _REST = Draws(32), Draws(8), Draws(200)
+# Under a wide batch, a task is on trial for about two rounds of episodes, so it rests for more.
+_ROUNDS_OF_REST = 8
+
+
+def learnability(successes: ArrayLike, tries: ArrayLike) -> Probabilities:
+    """p(1 − p) for the success rates p = successes / tries, all ``[L]``, and 0 if untried.
+
+    It is highest for a task that is solved half the time (Rutherford et al., arXiv 2408.15099).
+
+    >>> learnability([0, 1, 2, 0], [4, 4, 4, 0])
+    array([0.    , 0.1875, 0.25  , 0.    ])
+    """
+    rates = np.divide(successes, np.maximum(tries, 1))
+    return rates * (1 - rates)
 
 
 class Sampler(Part):
@@ -23,7 +38,12 @@ class Sampler(Part):
     Args:
         frontier: A share of episodes kept for the frontier, so that gates have evidence.
         bins: The number of spots on a continuous path. Stages and task lists bring their own.
+
+    Attributes:
+        setting: The run, from just before `prepare`.
     """
+
+    setting = Setting(())
 
     def __init__(self, *, frontier: float = 0.0, bins: int = 21) -> None:
         self.frontier = check_number("frontier", frontier, 0, 1)
@@ -86,10 +106,11 @@ class _Adaptive(Sampler):
 
     def prepare(self, spots: int) -> None:
         self.results = [[] for _ in range(spots)]
+        self._window = self.setting.episodes(self.window)
 
     def _remember(self, spot: int, result: float) -> None:
         self.results[spot].append(result)
-        del self.results[spot][: -self.window]
+        del self.results[spot][: -self._window]
 
     def _with_exploration(self, scores: Probabilities, allowed: Probabilities) -> Probabilities:
         """Mix in an even share, or a spot whose score fell to 0 would never be seen again."""
@@ -110,7 +131,8 @@ class Learnability(_Adaptive):
         success: Another key of an episode's last ``info``, or a function of the `Episode`.
         window: The episodes that each task's rate is taken over.
         tries: The failures in a row that get a task held back.
-        rest: How long it is held back, in episodes of other tasks.
+        rest: How long it is held back, in episodes of other tasks. By default 200, or 8 for
+            each env.
         explore: The share of episodes spread evenly over the tasks that are not held back.
         frontier: A share of episodes kept for the frontier, even while it is held back.
         bins: The number of spots on a continuous path.
@@ -123,9 +145,9 @@ class Learnability(_Adaptive):
         *,
         min_return: float | None = None,
         success: Success | None = None,
-        window: int = 32,
-        tries: int = 8,
-        rest: int = 200,
+        window: int = _WINDOW,
+        tries: int = _TRIES,
+        rest: int = _REST,
         explore: float = 0.1,
         frontier: float = 0.0,
         bins: int = 21,
@@ -141,6 +163,11 @@ class Learnability(_Adaptive):
     def prepare(self, spots: int) -> None:
         super().prepare(spots)
         self.resting_until = [0] * spots
+        self._failures = [0.0] * self.setting.episodes(self.tries)
+        self._window = max(self._window, len(self._failures))
+        self._rest = self.setting.episodes(self.rest)
+        if isinstance(self.rest, Draws):
+            self._rest = max(self._rest, _ROUNDS_OF_REST * self.setting.n_envs)
 
     def observe(self, feedback: Feedback) -> None:
         for episode in feedback.episodes:
@@ -151,15 +178,16 @@ class Learnability(_Adaptive):
             elif self.resting_until[spot] > self.episodes:
                 continue  # It began before the task was held back.
             self._remember(spot, float(succeeded))
-            if self.results[spot][-self.tries :] == [0.0] * self.tries:
+            if self.results[spot][-len(self._failures) :] == self._failures:
                 self.results[spot] = []
-                self.resting_until[spot] = self.episodes + self.rest
+                self.resting_until[spot] = self.episodes + self._rest
 
     def scores(self, count: int) -> Probabilities:
         # Half a success in one more try: an untried task scores highest, a mastered one near 0.
-        rates = np.array([(sum(r) + 0.5) / (len(r) + 1) for r in self.results[:count]])
+        results = self.results[:count]
+        found = learnability([sum(r) + 0.5 for r in results], [len(r) + 1 for r in results])
         allowed = np.array(self.resting_until[:count]) <= self.episodes
-        return self._with_exploration(rates * (1 - rates), allowed.astype(float))
+        return self._with_exploration(found, allowed.astype(float))
 
     def logs(self) -> dict[str, float]:
         return {"held_back": sum(until > self.episodes for until in self.resting_until)}
@@ -181,7 +209,7 @@ class LearningProgress(_Adaptive):
     state = ("results",)
 
     def __init__(
-        self, *, window: int = 32, explore: float = 0.1, frontier: float = 0.0, bins: int = 21
+        self, *, window: int = _WINDOW, explore: float = 0.1, frontier: float = 0.0, bins: int = 21
     ) -> None:
         super().__init__(window, explore, frontier, bins)
 
@@ -191,7 +219,7 @@ class LearningProgress(_Adaptive):
 
     def scores(self, count: int) -> Probabilities:
         changes = np.zeros(count)
-        untried = np.array([len(r) < min(4, self.window) for r in self.results[:count]])
+        untried = np.array([len(r) < min(4, self._window) for r in self.results[:count]])
         for spot in np.flatnonzero(~untried):
             returns = self.results[spot]
             half = len(returns) // 2

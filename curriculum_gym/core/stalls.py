@@ -4,10 +4,11 @@ import warnings
 from collections.abc import Sequence
 
 from curriculum_gym.core.gates import Gate, Verdict
-from curriculum_gym.core.parts import Part
+from curriculum_gym.core.parts import Part, Setting
 from curriculum_gym.errors import CurriculumWarning
 
-_USUAL_PATIENCE = 50_000
+# The second is a few of the longest usual episodes, in which a wide batch shows its first results.
+_USUAL_PATIENCE, _PATIENCE_FOR_EACH_ENV = 50_000, 3000
 # How far a smooth pace moves on when a gate has timed out. Stages move on by one.
 _SMOOTH_PASS = 0.05
 
@@ -17,20 +18,20 @@ class StallWatch(Part):
 
     Args:
         gates: The curriculum's gates.
-        horizon: The timesteps that training will take, if known.
+        setting: The run.
         staged: Whether the pace moves in jumps.
     """
 
     state = ("furthest", "stalled", "patience", "held", "waived_until", "timeouts")
 
-    def __init__(self, gates: Sequence[Gate], horizon: int | None, staged: bool) -> None:
+    def __init__(self, gates: Sequence[Gate], setting: Setting, staged: bool) -> None:
         self._gates, self._pass = gates, 1e-12 if staged else _SMOOTH_PASS
         self._warned = False
         self.furthest, self.stalled, self.timeouts = 0.0, 0, 0
         # A healthy agent often spends its first tens of thousands of steps on the first task.
-        self.patience = _USUAL_PATIENCE
-        if horizon:
-            self.patience = min(max(_USUAL_PATIENCE, horizon // 5), horizon // 2)
+        self.patience = max(_USUAL_PATIENCE, _PATIENCE_FOR_EACH_ENV * setting.n_envs)
+        if horizon := setting.horizon:
+            self.patience = min(max(self.patience, horizon // 5), horizon // 2)
         self.held = [0] * len(gates)
         self.waived_until = [0.0] * len(gates)
 

@@ -21,8 +21,15 @@ class Tally(NamedTuple):
     forces: Any = 0.0
     ended: bool = False
 
-    def __deepcopy__(self, memo: Any) -> "Tally":
-        return self  # It never changes, and SB3 copies every info at every step.
+    @classmethod
+    def read(cls, info: Mapping[str, Any]) -> "Tally":
+        """From a step's info, which holds it as ``[total, steps, ended, *forces]``.
+
+        That is an array, so that vector envs can stack it, and turn it into a tensor.
+        """
+        row = info[TALLY]
+        total, steps, ended, *forces = row.tolist()
+        return tuple.__new__(cls, (steps, total, row[3:] if forces else 0.0, ended))
 
 
 _START = Tally()
@@ -35,7 +42,7 @@ class RawSteps:
         tallies: Where each env's episode stands now; ``Tally()`` at its start.
 
     >>> steps = RawSteps([Tally()])
-    >>> steps.read(np.array([0.1]), [{TALLY: Tally(4, 12.0)}])[0]
+    >>> steps.read(np.array([0.1]), [{TALLY: np.array([12.0, 4, 0])}])[0]
     array([12.])
     """
 
@@ -52,10 +59,10 @@ class RawSteps:
         raw = rewards.tolist()
         forces = [info["forces"] for info in infos] if with_forces else None
         for index, info in enumerate(infos):
-            if (tally := info.get(TALLY)) is None:
+            if info.get(TALLY) is None:
                 continue
             last = self._last[index]
-            self._last[index] = tally
+            self._last[index] = tally = Tally.read(info)
             if last.ended or tally.steps <= last.steps:
                 last = _START
             paid = tally.total - last.total

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from curriculum_gym.core.parameters import TEMPERATURE, Task, check_task, format_task
-from curriculum_gym.core.parts import Feedback, Setting
+from curriculum_gym.core.parts import Episode, Feedback, Setting
 from curriculum_gym.core.plain import from_plain, to_plain
 from curriculum_gym.core.success import Success
 from curriculum_gym.errors import CurriculumError, check_format, located
@@ -17,7 +17,10 @@ STATE_FORMAT = 1
 
 
 class Mix(NamedTuple):
-    """Up to 1,000 tasks for envs to draw from at reset, and the chance of each."""
+    """Tasks for new episodes to draw from, and the chance of each.
+
+    It holds up to 1,000 of them, or one for each env of a wider batch (`Setting.mix_size`).
+    """
 
     tasks: list[Task]
     probabilities: list[float]
@@ -40,6 +43,7 @@ class Teacher:
         needs_forces: Whether it reads ``feedback.forces`` or ``episode.forces``.
         needs_entropy: Whether it reads ``feedback.entropy``.
         needs_value_errors: Whether it reads ``episode.value_errors``.
+        needs_success: Whether it cannot do without the env's own ``episode.success``.
         varies_by_episode: False if its mix is always one task. Reward weights then change in
             mid-episode, and a replay buffer can be relabelled to follow them.
         boosts: Whether `temperature_factor` can be above 1.
@@ -67,6 +71,7 @@ class Teacher:
     needs_forces: bool = False
     needs_entropy: bool = False
     needs_value_errors: bool = False
+    needs_success: bool = False
     varies_by_episode: bool = True
     boosts: bool = False
     success: Success | None = None
@@ -75,6 +80,9 @@ class Teacher:
     # Set by `load_state_dict`, so that the next driver goes on where it would start afresh.
     _is_restored = False
     _first_state: dict[str, Any] | None = None
+    _setting: Setting | None = None
+    # False if it never changes a task that a mix has held, which then need not be copied.
+    _edits_tasks = True
 
     def prepare(self, setting: Setting) -> None:
         """Start from the beginning in ``setting``, or refuse it.
@@ -83,10 +91,12 @@ class Teacher:
         that they had at the first call. An override calls it before it sets up its own.
         """
         self._check_needs(setting)
+        self._setting = setting
         # Teachers of one run share a seed, and must not share their draws.
         self.rng = np.random.default_rng([setting.seed, zlib.crc32(repr(self.names).encode())])
-        for target in self.targets:
-            check_task(setting.parameters, target)
+        targets = [check_task(setting.parameters, target) for target in self.targets]
+        if targets != list(self.targets):
+            self.targets = targets  # They named choices.
         if self._first_state is None:
             self._first_state = self._values([one for one in self.state if hasattr(self, one)])
         self._restore(self._first_state)
@@ -102,7 +112,7 @@ class Teacher:
     @property
     def task(self) -> Task:
         """One task that stands for what is taught now: by default, the mean of the mix."""
-        tasks, chances = self.mix()
+        tasks, chances = self._indexed_mix()
         if len(tasks) == 1:
             return dict(tasks[0])
         return {name: float(np.dot([one[name] for one in tasks], chances)) for name in self.names}
@@ -113,7 +123,7 @@ class Teacher:
 
     def obstacle(self) -> str | None:
         """Where it stands and why, in a sentence or two; None if it teaches its targets."""
-        taught = [task for task, chance in zip(*self.mix(), strict=True) if chance > 0]
+        taught = [task for task, chance in zip(*self._indexed_mix(), strict=True) if chance > 0]
         for target in self.targets:
             if not any(target.items() <= task.items() for task in taught):
                 return (
@@ -146,6 +156,51 @@ class Teacher:
         self._restore(state["values"])
         self._is_restored = True
 
+    def _start(self, setting: Setting) -> None:
+        """Prepare it for a driver, keeping a state that has just been loaded."""
+        restored, kind = self.state_dict() if self._is_restored else None, type(self)
+        self.prepare(setting)
+        self._check_needs(setting)  # Its needs may depend on the setting.
+        self._setting = setting
+        if isinstance(self.names, str) or not self.names:
+            raise CurriculumError(
+                f"{kind.__name__} needs the parameters that it moves: names = ('g',)."
+            )
+        if not isinstance(self.targets, list | tuple) or not self.targets:
+            raise CurriculumError(
+                f"{kind.__name__} needs a list of tasks: targets = [{{'g': 12}}]."
+            )
+        for method in ("update", "mix"):
+            if getattr(kind, method) is getattr(Teacher, method):
+                raise CurriculumError(f"{kind.__name__} has no {method} method. Write one.")
+        self.state_dict()  # A state that cannot be saved should not wait for the first checkpoint.
+        if restored:
+            self.load_state_dict(restored)
+        self._is_restored = False
+
+    def _prepared(self) -> Setting:
+        if self._setting is None:
+            raise CurriculumError(
+                f"This {type(self).__name__} has no env yet. Give it to a Driver, a callback or a "
+                "wrapper, or call prepare(Setting(...))."
+            )
+        return self._setting
+
+    def _indexed_mix(self) -> Mix:
+        """The mix, with any choices that it names as their indices."""
+        tasks, chances = self.mix()
+        if self._setting and any(one.choices for one in self._setting.parameters):
+            tasks = [check_task(self._setting.parameters, task) for task in tasks]
+        return Mix(tasks, chances)
+
+    def _check_episodes(self, episodes: Sequence[Episode]) -> None:
+        """Refuse episodes that it could not judge, before any teacher has heard of them."""
+        key = self.success if isinstance(self.success, str) else None
+        for rule in [None] * self.needs_success + [key] * bool(key):
+            for episode in episodes:
+                if not episode.info.get("unscored"):
+                    episode.succeeded(success=rule)
+
     def _check_needs(self, setting: Setting) -> None:
         if TEMPERATURE.name in self.names and not setting.has_agent:
             raise CurriculumError(
@@ -153,6 +208,12 @@ class Teacher:
             )
         if self.needs_entropy and not setting.has_agent:
             raise CurriculumError("An env cannot see the policy's entropy. Use CurriculumCallback.")
+        if (self.needs_samples or self.needs_forces) and not setting.has_steps:
+            raise CurriculumError(
+                f"This {type(self).__name__} needs each step's rewards, as the pace MEW and a "
+                "search over reward weights do, and this loop reports only whole episodes. Use "
+                "Constant or Stages, or CurriculumVectorWrapper."
+            )
         if self.needs_value_errors and not setting.has_critic:
             raise CurriculumError(
                 f"{type(self).__name__} needs a critic's value errors, and there is none to ask "

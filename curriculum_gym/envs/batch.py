@@ -48,7 +48,7 @@ class TaskBatch(gym.vector.VectorEnv[Any, Any, Any], ABC):
 
     An env whose episode ends starts the next in the same step, and ``info["final_obs"]`` holds its
     last observation. ``info["task"]`` and ``info["is_success"]`` describe the step just taken.
-    All envs share one random generator and one task or mix, from which each draws at its reset.
+    All envs share one random generator and one task or mix, which is dealt out at resets.
 
     A subclass works on ``_states`` and ``_tasks``, which have a row for each env. A task's row
     holds the parameters in their declared order.
@@ -91,6 +91,7 @@ class TaskBatch(gym.vector.VectorEnv[Any, Any, Any], ABC):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[np.float32], dict[str, Any]]:
         super().reset(seed=seed)
+        self._assignment.decks.clear()
         self._begin(np.arange(self.num_envs))
         return self._observe(), self._task_info()
 
@@ -166,9 +167,8 @@ class TaskBatch(gym.vector.VectorEnv[Any, Any, Any], ABC):
         self._states[indices] = self._start
         self._ages[indices] = 0
         if self._pinned is None:
-            self._tasks[indices] = [
-                self._row(self._assignment.draw(self.np_random)) for _ in indices
-            ]
+            rows = self._assignment.deal(self.np_random, len(indices), self.num_envs)
+            self._tasks[indices] = rows
         else:
             self._tasks[indices] = self._pinned[indices]
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from curriculum_gym.core.parameters import TEMPERATURE, Task
 from curriculum_gym.core.parts import Feedback, Setting
+from curriculum_gym.core.pool import PoolTeacher
 from curriculum_gym.core.teacher import Teacher
 from curriculum_gym.errors import CurriculumError, unknown
 from curriculum_gym.teachers.box import Box, check_ranges
-from curriculum_gym.teachers.pool import PoolTeacher
 from curriculum_gym.teachers.specs import as_curricula
 
 KINDS = ("target only", "linear", "box")
@@ -70,10 +70,14 @@ class Baseline(PoolTeacher):
     def draw(self, count: int) -> list[Task]:
         if self.kind == "box":
             return self.box.tasks(self.rng.random((count, len(self.names))))
+        targets, most = list(self.targets), self._prepared().mix_size
+        if len(targets) > most:
+            targets = [targets[i] for i in self.rng.choice(len(targets), most, replace=False)]
         if self.kind == "target only" or self.steps >= self.deadline:
-            return list(self.targets)
-        offsets = self.box.points(self.targets) - 0.5
-        return self.box.tasks(0.5 + self.steps / self.deadline * offsets)
+            return targets
+        # No line runs through unordered choices, so they are the targets' from the start.
+        shares = [self.steps / self.deadline if one.ordered else 1 for one in self.box.parameters]
+        return self.box.tasks(0.5 + shares * (self.box.points(targets) - 0.5))
 
     def _copy_goals(self) -> None:
         self.names, self.targets = self.of.names, self.of.targets

@@ -1,5 +1,6 @@
 """A range for each of several parameters, seen as the unit cube."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from curriculum_gym.core.parameters import Parameter, Task
 from curriculum_gym.errors import CurriculumError, check_number, unknown
 
-Range = tuple[float, float]
+Range = tuple[Any, ...]
 Points = NDArray[np.float64]
 
 # Each scale's map from values to the coordinate in which the cube is even, and its inverse.
@@ -21,11 +22,14 @@ _MAPS = {
 
 
 def check_ranges(ranges: Mapping[str, Any]) -> dict[str, Range]:
-    """Return ``ranges`` as pairs of floats, if each is ``(low, high)``."""
+    """Return ``ranges`` as tuples, if each is ``(low, high)`` or a list of choices by name."""
     if not isinstance(ranges, Mapping):
         raise CurriculumError(f"Give ranges by name, like {{'g': (2, 10)}}, not {ranges!r}.")
     checked = {}
     for name, given in ranges.items():
+        if isinstance(given, list | tuple) and given and all(isinstance(n, str) for n in given):
+            checked[name] = tuple(given)
+            continue
         if not isinstance(given, list | tuple | np.ndarray) or np.shape(given) != (2,):
             raise CurriculumError(
                 f"Give the range of {name} as (low, high), not {given!r}. If {name} is meant as "
@@ -36,6 +40,20 @@ def check_ranges(ranges: Mapping[str, Any]) -> dict[str, Range]:
             raise CurriculumError(f"The range of {name} runs backward. Give ({high:g}, {low:g}).")
         checked[name] = (low, high)
     return checked
+
+
+def _ends(parameter: Parameter, given: Range) -> Range:
+    """The ends of a range that may be given as choices by name."""
+    if not isinstance(given[0], str):
+        return given
+    indices = {parameter.check(name) for name in given}
+    is_pair = parameter.ordered and len(given) == 2
+    if not is_pair and len(indices) <= max(indices) - min(indices):
+        raise CurriculumError(
+            f"A range of {parameter.name} cannot skip choices, and {list(given)} does. Name those "
+            f"between too, or declare these side by side in {list(parameter.choices)}."
+        )
+    return min(indices), max(indices)
 
 
 class Box:
@@ -66,7 +84,7 @@ class Box:
         for name in self.names:
             if name not in known:
                 raise unknown("parameter", name, known)
-            low, high = ranges.get(name, (known[name].low, known[name].high))
+            low, high = _ends(known[name], ranges.get(name, (known[name].low, known[name].high)))
             if not np.isfinite([low, high]).all():
                 raise CurriculumError(
                     f"The env does not bound {name}. Give bounds={{{name!r}: (low, high)}}."
@@ -102,4 +120,4 @@ class Box:
             # Rounding must neither leave the range nor miss its ends.
             values = np.select([shares == 0, shares == 1], [low, high], values.clip(low, high))
             columns.append((np.rint(values).astype(int) if parameter.integer else values).tolist())
-        return [dict(zip(self.names, row, strict=True)) for row in zip(*columns, strict=True)]
+        return list(map(dict, map(zip, itertools.repeat(self.names), zip(*columns, strict=True))))

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from curriculum_gym.core.assignment import systematic_sample
 from curriculum_gym.core.parameters import SEED, Task
 from curriculum_gym.core.parts import Episode, Setting
+from curriculum_gym.core.pool import PoolTeacher
 from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.errors import (
     CurriculumError,
@@ -17,7 +19,7 @@ from curriculum_gym.errors import (
     unknown,
 )
 from curriculum_gym.teachers import scores
-from curriculum_gym.teachers.pool import SPREAD, PoolTeacher
+from curriculum_gym.teachers.pool import SPREAD
 
 _VALUE_SCORES = {
     "value_error": scores.value_error,
@@ -82,6 +84,7 @@ class LevelReplay(PoolTeacher):
         self.tries = check_count("tries", tries, low=2, most=_WINDOW)
         self.min_return = None if min_return is None else check_number("min_return", min_return)
         self.success = check_success(success, min_return)
+        self.needs_success = not self.needs_value_errors and success is None and min_return is None
 
     def prepare(self, setting: Setting) -> None:
         """Find the levels among the env's parameters, and start with none played."""
@@ -129,7 +132,7 @@ class LevelReplay(PoolTeacher):
         slot = (self.levels == int(level)).argmax()
         if self.levels[slot] != level:
             slot = self.scores.argmin()
-            if score < self.scores[slot]:
+            if score < self.scores[slot] or (score == _ON_TRIAL and self._is_crowded(slot)):
                 return
             self.levels[slot], self.outcomes[slot], self.counts[slot] = level, 0, 0
         self.scores[slot], self.played_at[slot] = score, self.episodes
@@ -150,8 +153,10 @@ class LevelReplay(PoolTeacher):
 
     def draw(self, count: int) -> list[Task]:
         scored = self._scored()
-        # The first few levels with a score must not get most of the training.
-        share = self.replay * min(1, len(scored) / min(_ENOUGH, self._count / 20, self.capacity))
+        # The first few levels with a score must not get most of the training, or fill a batch.
+        batch = min(self._prepared().n_envs // self._prepared().group_size, self._count)
+        enough = max(min(_ENOUGH, self._count / 20, self.capacity), batch)
+        share = self.replay * min(1, len(scored) / enough)
         levels = self._untested(self.rng.binomial(count, 1 - share))
         if len(levels) < count:
             found = self.scores[scored]
@@ -161,10 +166,17 @@ class LevelReplay(PoolTeacher):
                 by_score = found / found.sum()
             ages = self.episodes - self.played_at[scored]
             chances = scores.replay_probabilities(by_score, ages, self.staleness)
-            replayed = self.rng.choice(self.levels[scored], count - len(levels), p=chances)
+            replayed = self.levels[scored][
+                systematic_sample(chances, count - len(levels), self.rng)
+            ]
             levels = np.concatenate([levels, replayed])
         self.summary = [len(scored), float(self.scores[scored].sum()) / max(len(scored), 1)]
-        return [{self.names[0]: level} for level in levels.tolist()]
+        return [{self.names[0]: level} for level in np.sort(levels).tolist()]
+
+    def _is_crowded(self, slot: np.intp) -> bool:
+        """Whether a new level must wait, as a wide batch's would push out all that have a score."""
+        is_taken = self.scores[slot] != _EMPTY
+        return is_taken and 2 * np.count_nonzero(self.scores == _ON_TRIAL) >= len(self.scores)
 
     def _scored(self) -> NDArray[np.intp]:
         return np.flatnonzero((self.scores != _EMPTY) & (self.scores != _ON_TRIAL))

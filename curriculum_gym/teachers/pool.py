@@ -1,11 +1,11 @@
-"""What teachers share that offer a sample of tasks, and draw it anew every few episodes."""
+"""What teachers share that draw their pool of tasks from a box."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
-from curriculum_gym.core.parameters import Task
-from curriculum_gym.core.parts import MAX_MIX, Episode, Feedback, Setting
-from curriculum_gym.core.teacher import Mix, Teacher
+from curriculum_gym.core.parameters import Task, check_task, number_or_name
+from curriculum_gym.core.parts import Setting
+from curriculum_gym.core.pool import PoolTeacher
 from curriculum_gym.errors import CurriculumError, check_number
 from curriculum_gym.teachers.box import Box, Range, check_ranges
 
@@ -13,59 +13,16 @@ Targets = Mapping[str, float] | Sequence[Mapping[str, float]]
 
 # The tasks on which agents are scored, where a teacher has a whole range and no target.
 SPREAD = 50
-_LEAST_POOL = 64
-
-
-class PoolTeacher(Teacher):
-    """Hears episodes one by one, and after each ``every`` of them draws a new pool of tasks."""
-
-    state: ClassVar[tuple[str, ...]] = ("pool", "heard")
-    every = 32
-
-    def prepare(self, setting: Setting) -> None:
-        """Start with nothing heard."""
-        super().prepare(setting)
-        self.forget()
-        self._renew(self.every)
-
-    def update(self, feedback: Feedback) -> None:
-        """Hear the episodes, and renew the pool if it is time."""
-        for episode in feedback.episodes:
-            self.hear(episode)
-        self.heard += len(feedback.episodes)
-        if self.heard >= self.every:
-            self.learn()
-            self._renew(self.heard)
-
-    def mix(self) -> Mix:
-        """The pool, in which every entry is equally likely."""
-        return Mix(self.pool, [1 / len(self.pool)] * len(self.pool))
-
-    def obstacle(self) -> str | None:
-        """None, as any task of its range can be drawn."""
-        return None
-
-    def forget(self) -> None:
-        """Give the rest of ``state`` its first values."""
-
-    def hear(self, episode: Episode) -> None:
-        """Take note of one episode."""
-
-    def learn(self) -> None:
-        """Draw conclusions from the episodes heard, before a new pool is drawn."""
-
-    def draw(self, count: int) -> list[Task]:
-        """The next pool, of about ``count`` tasks."""
-        raise NotImplementedError
-
-    def _renew(self, episodes: int) -> None:
-        # Twice the episodes that the last pool served, so that few tasks repeat by chance.
-        self.pool = self.draw(min(max(2 * episodes, _LEAST_POOL), MAX_MIX))
-        self.heard = 0
 
 
 class BoxTeacher(PoolTeacher):
-    """Draws from a box: the ``ranges`` given, and the env's bounds for the rest of ``target``."""
+    """Draws from a box: the ``ranges`` given, and the env's bounds for the rest of ``target``.
+
+    Attributes:
+        needs_order: Whether it takes tasks that lie near each other to be alike.
+    """
+
+    needs_order = True
 
     def __init__(self, target: Targets | None, *ranges: Mapping[str, Any] | None) -> None:
         self.bounds: dict[str, Range] = {}
@@ -85,6 +42,17 @@ class BoxTeacher(PoolTeacher):
         from scipy.stats import qmc
 
         self.box = Box(setting.parameters, self.names, self.bounds)
+        for parameter, varies in zip(self.box.parameters, self.box.varies, strict=True):
+            if varies and self.needs_order and not parameter.ordered:
+                raise CurriculumError(
+                    f"This {type(self).__name__} moves through neighbouring tasks, and the choices "
+                    f"of {parameter.name} have no order. Use Pathfinder, or give {parameter.name} "
+                    "a teacher of its own, such as Randomize with no start."
+                )
+        self.given_targets = [check_task(setting.parameters, one) for one in self.given_targets]
+        for name, value in (pair for one in self.given_targets for pair in one.items()):
+            check_number(f"The target's {name}", value, *self.box.ranges[name])
+        self.targets = self.given_targets
         if not self.given_targets:
             spread = qmc.LatinHypercube(len(self.names), scramble=False, rng=0).random(SPREAD)
             self.targets = list({(*one.values(),): one for one in self.box.tasks(spread)}.values())
@@ -107,10 +75,12 @@ def _check_targets(given: Targets, ranges: Mapping[str, Range]) -> list[Task]:
         raise CurriculumError(
             f"Every target needs a value for each of {', '.join(names)}, and for nothing else."
         )
-    return [
-        {
-            name: check_number(f"The target's {name}", task[name], *ranges.get(name, ()))
-            for name in names
-        }
-        for task in targets
-    ]
+    return [{name: _within(name, task[name], ranges) for name in names} for task in targets]
+
+
+def _within(name: str, value: Any, ranges: Mapping[str, Range]) -> Any:
+    """``value``, if it is in its range. Names of choices can be checked only against the env."""
+    ends = ranges.get(name, ())
+    if any(isinstance(one, str) for one in (value, *ends)):
+        return number_or_name(f"The target's {name}", value)
+    return check_number(f"The target's {name}", value, *ends)

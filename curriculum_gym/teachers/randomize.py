@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from curriculum_gym.core.parameters import Task, check_task
-from curriculum_gym.core.parts import Episode, Setting
+from curriculum_gym.core.parts import Draws, Episode, Setting
 from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.errors import CurriculumError, check_count, check_number, check_positive
 from curriculum_gym.teachers.box import Points
@@ -15,6 +15,7 @@ from curriculum_gym.teachers.pool import BoxTeacher, Targets
 
 # The share of episodes that test one side of one range.
 _TESTS = 0.5
+_WINDOW = Draws(10)
 
 
 class Randomize(BoxTeacher):
@@ -53,7 +54,7 @@ class Randomize(BoxTeacher):
         widen_at: float = 0.7,
         narrow_at: float = 0.3,
         step: float = 0.05,
-        window: int = 10,
+        window: int = _WINDOW,
         min_return: float | None = None,
         success: Success | None = None,
         **ranges: Sequence[float],
@@ -75,6 +76,9 @@ class Randomize(BoxTeacher):
         self.window = check_count("window", window)
         self.min_return = None if min_return is None else check_number("min_return", min_return)
         self.success = check_success(success, min_return)
+        # An unsolved choice would fail every side's tests.
+        self.needs_order = bool(self.start)
+        self.needs_success = bool(self.start) and success is None and min_return is None
 
     def identity(self) -> Any:
         """The box, and what a side's steps are counted in."""
@@ -108,12 +112,14 @@ class Randomize(BoxTeacher):
             raise CurriculumError(
                 f"start names {name}, which has no range. Add {name}=(low, high)."
             )
-        for name, value in check_task(setting.parameters, self.start).items():
-            check_number(f"The start's {name}", value, *self.bounds.get(name, ()))
+        self.start = check_task(setting.parameters, self.start)
+        self._window = setting.episodes(self.window)
         super().prepare(setting)
 
     def forget(self) -> None:
         box = self.box
+        for name, value in self.start.items():
+            check_number(f"The start's {name}", value, *box.ranges[name])
         widens = np.array([name in self.start for name in self.names]) & box.varies
         self._axes = np.flatnonzero(widens)
         [centre] = box.points([{name: low for name, (low, _) in box.ranges.items()} | self.start])
@@ -137,7 +143,7 @@ class Randomize(BoxTeacher):
                     self.tests[side, axis] += 1
 
     def learn(self) -> None:
-        judged, rates = self.tests >= self.window, self.wins / np.maximum(self.tests, 1)
+        judged, rates = self.tests >= self._window, self.wins / np.maximum(self.tests, 1)
         moves = (rates >= self.widen_at).astype(int) - (rates <= self.narrow_at)
         self.reach = (self.reach + judged * moves).clip(0, self._most)
         self.wins[judged] = self.tests[judged] = 0

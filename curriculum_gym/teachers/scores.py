@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from curriculum_gym.core.samplers import learnability as learnability
+
 Array = NDArray[np.float64]
 
 
@@ -27,18 +29,6 @@ def positive_value_error(advantages: ArrayLike) -> float:
     0.25
     """
     return float(np.maximum(advantages, 0).mean())
-
-
-def learnability(successes: ArrayLike, tries: ArrayLike) -> Array:
-    """p(1 − p) for the success rates p = successes / tries, all ``[L]``, and 0 if untried.
-
-    It is highest for a level that is solved half the time (Rutherford et al., arXiv 2408.15099).
-
-    >>> learnability([0, 1, 2, 0], [4, 4, 4, 0])
-    array([0.    , 0.1875, 0.25  , 0.    ])
-    """
-    rates = np.divide(successes, np.maximum(tries, 1))
-    return rates * (1 - rates)
 
 
 def rank_weights(scores: ArrayLike, temperature: float) -> Array:

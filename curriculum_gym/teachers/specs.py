@@ -1,6 +1,6 @@
 """Build teachers from plain data, as presets and RL Zoo's YAML files give them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from curriculum_gym.core.curriculum import Curriculum
@@ -9,6 +9,7 @@ from curriculum_gym.core.paces import MEW, Constant, Stages
 from curriculum_gym.core.paths import Line, TaskList, Waypoints
 from curriculum_gym.core.samplers import Learnability, LearningProgress, Rehearse, Uniform
 from curriculum_gym.core.teacher import Teacher
+from curriculum_gym.core.team import check_disjoint
 from curriculum_gym.core.waypoint_files import read_waypoints
 from curriculum_gym.errors import CurriculumError, located, unknown
 from curriculum_gym.files import with_numbers
@@ -47,16 +48,6 @@ def as_curricula(given: Curricula) -> list[Teacher]:
     curricula = [curriculum for item in given for curriculum in as_curricula(item)]
     check_disjoint([curriculum.names for curriculum in curricula])
     return curricula
-
-
-def check_disjoint(groups: Sequence[Collection[str]]) -> None:
-    """Refuse curricula, given by the names that they move, if two share a parameter."""
-    names = [name for group in groups for name in group]
-    for name in names:
-        if names.count(name) > 1:
-            raise CurriculumError(
-                f"Two curricula move {name!r}. Keep one, or give them different parameters."
-            )
 
 
 def _build_curricula(spec: Mapping[str, Any]) -> list[Curriculum]:

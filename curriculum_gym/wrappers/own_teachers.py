@@ -1,5 +1,6 @@
 """Run teachers from the steps of a single env, for a wrapper that was given its own."""
 
+import secrets
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from curriculum_gym.core.driver import Driver
 from curriculum_gym.core.parameters import Parameter
-from curriculum_gym.core.parts import Setting
+from curriculum_gym.core.recorder import Recorder
 from curriculum_gym.core.tally import RawSteps, Tally
 from curriculum_gym.errors import own_copy
 from curriculum_gym.teachers.specs import Curricula, as_curricula
@@ -18,11 +19,16 @@ class OwnTeachers(Driver):
 
     def __init__(self, given: Curricula, parameters: Sequence[Parameter]) -> None:
         teachers = [own_copy("A teacher", teacher) for teacher in as_curricula(given)]
-        super().__init__(teachers, Setting(parameters))
-        self._recorder, self._raw = self.recorder(n_envs=1), RawSteps([Tally()])
+        super().__init__(teachers, parameters, has_steps=True)
+        self._recorder, self._raw = Recorder(1, self), RawSteps([Tally()])
+        self._has_begun = False
 
-    def begin_episode(self, call: Callable[..., object]) -> None:
+    def begin_episode(self, call: Callable[..., object], seed: int | None = None) -> None:
         """Forget the episode under way. A state may have been loaded, so publish again."""
+        if seed is not None or not self._has_begun:
+            # As the env's own chance does, the teachers' differs between envs that have no seed.
+            self.reseed(secrets.randbits(32) if seed is None else seed)
+        self._has_begun = True
         self._recorder.abandon([0])
         self._raw.restart([0])
         self.publish(call)
@@ -35,6 +41,6 @@ class OwnTeachers(Driver):
         self._recorder.add_samples(rewards, forces)
         if self.needs_episodes:
             self._recorder.track_episodes(rewards, np.array([done]), [info], forces=forces)
-        self.watch_episodes([done])
-        self.update(self._recorder.drain(steps=1))
+        self._recorder.watch_for_ends(done)
+        self.hear(steps=1, **self._recorder.drain())
         self.publish(call)

@@ -23,7 +23,12 @@ class RawReward(gym.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self._weights, self._has_forces = weights, has_forces
         self._observation: Any = None
-        self.raw_tally = Tally()
+        self._so_far: tuple[Any, ...] = Tally()
+
+    @property
+    def raw_tally(self) -> Tally:
+        """The episode so far."""
+        return Tally(*self._so_far)
 
     @property
     def spec(self) -> EnvSpec | None:  # type: ignore[override]
@@ -36,7 +41,7 @@ class RawReward(gym.Wrapper[Any, Any, Any, Any]):
 
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
         self._observation, info = self.env.reset(**arguments)
-        self.raw_tally = Tally()
+        self._so_far = Tally()
         return self._observation, info
 
     def step(self, action: Any) -> Step:
@@ -46,7 +51,7 @@ class RawReward(gym.Wrapper[Any, Any, Any, Any]):
             step = Transition(self._observation, action, observation, reward, info)  # type: ignore[arg-type]
             reward, info["forces"] = self._weights.weigh(step)
             self._observation = observation
-        steps, total, forces, ended = self.raw_tally
+        steps, total, forces, ended = self._so_far
         if ended:  # A wrapper further in resets the env by itself.
             steps, total, forces = 0, 0.0, 0.0
         try:
@@ -56,10 +61,13 @@ class RawReward(gym.Wrapper[Any, Any, Any, Any]):
                 f"The env's reward is {reward!r}, not a scalar. Make one number of its parts with "
                 "reward_weights={'gain': lambda step: step.reward[0], ...}."
             ) from None
+        steps, ended = steps + 1, terminated or truncated
         if self._has_forces:
             forces = forces + np.asarray(info.get("forces", 0.0))
-        fields = steps + 1, total, forces, terminated or truncated
-        self.raw_tally = info[TALLY] = tuple.__new__(Tally, fields)  # Twice as quick as Tally().
+            info[TALLY] = np.append((total, steps, ended), forces)
+        else:
+            info[TALLY] = np.array((total, steps, ended), float)
+        self._so_far = steps, total, forces, ended
         return observation, reward, terminated, truncated, info
 
 

@@ -3,9 +3,9 @@
 from copy import deepcopy
 from typing import Any
 
-from curriculum_gym.core.tally import Tally
+from curriculum_gym.core.tally import TALLY
 
-_UNCHANGING = frozenset({bool, int, float, str, Tally})
+_UNCHANGING = frozenset({bool, int, float, str})
 
 
 class StepInfo(dict[str, Any]):
@@ -17,6 +17,6 @@ class StepInfo(dict[str, Any]):
         copied = StepInfo(self)  # Gymnasium's checks compare types too.
         for key, value in self.items():
             if type(value) not in _UNCHANGING:
-                is_task = key == "task" and type(value) is dict  # A task holds only numbers.
-                copied[key] = value.copy() if is_task else deepcopy(value, memo)
+                is_flat = key == TALLY or (key == "task" and type(value) is dict)
+                copied[key] = value.copy() if is_flat else deepcopy(value, memo)
         return copied

@@ -8,15 +8,15 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
-from curriculum_gym.core.driver import Driver, log_values
+from curriculum_gym.core.driver import Driver
 from curriculum_gym.core.parameters import Parameter, weight_names
-from curriculum_gym.core.parts import Setting
-from curriculum_gym.core.recorder import UPDATE_EVERY, check_finite
+from curriculum_gym.core.recorder import UPDATE_EVERY, Recorder, check_finite
 from curriculum_gym.core.tally import TALLY, RawSteps, Tally
+from curriculum_gym.core.team import check_disjoint
 from curriculum_gym.errors import CurriculumError, check_count, check_format
-from curriculum_gym.teachers.specs import Curricula, as_curricula, check_disjoint
+from curriculum_gym.teachers.specs import Curricula, as_curricula
 from curriculum_gym.wrappers.probe import takes_tasks
-from curriculum_gym.wrappers.vector_infos import one_info
+from curriculum_gym.wrappers.vector_infos import some_infos
 
 # How far one env's samples may run ahead of another's, as their resets fall on different steps.
 _MAX_LEAD = 1000
@@ -34,7 +34,7 @@ class CurriculumVectorWrapper(VectorWrapper):
         curriculum: One teacher or several. They are moved in place.
         steps: The timesteps that training will take, for paces that are given none.
         update_every: The timesteps between updates.
-        seed: The seed of the teachers' own random choices.
+        seed: Seeds the teachers' own random choices, together with the first reset's seed.
 
     >>> import gymnasium as gym
     >>> import curriculum_gym as cg
@@ -60,12 +60,15 @@ class CurriculumVectorWrapper(VectorWrapper):
         self.curricula = as_curricula(curriculum)
         self._update_every = check_count("update_every", update_every)
         horizon = None if steps is None else check_count("steps", steps)
+        self._has_workers = hasattr(envs.unwrapped, "env_fns")
         parameters = self._find_parameters()
-        setting = Setting(parameters, horizon, seed=check_count("seed", seed, low=0))
-        self._driver = Driver(self.curricula, setting)
-        check_disjoint([*(one.names for one in self.curricula), self._call("get_target")[0]])
+        self._driver = Driver(
+            self.curricula, parameters, self.num_envs, horizon, seed, has_steps=True
+        )
+        if self._has_workers or hasattr(envs.unwrapped, "get_target"):
+            check_disjoint([*(one.names for one in self.curricula), self._call("get_target")[0]])
         self._driver.publish(self._call)
-        self._recorder = self._driver.recorder(self.num_envs)
+        self._recorder = Recorder(self.num_envs, self._driver)
         self._raw = RawSteps([Tally()] * self.num_envs)
         self._no_forces = np.zeros(len(weight_names(parameters)))
         mode = envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
@@ -76,7 +79,7 @@ class CurriculumVectorWrapper(VectorWrapper):
 
     def logs(self) -> dict[str, float]:
         """The values that `CurriculumCallback` would log."""
-        return log_values(self.curricula)
+        return self._driver.logs()
 
     def state_dict(self) -> dict[str, Any]:
         """The curricula's state, as versioned, plain JSON data."""
@@ -96,6 +99,8 @@ class CurriculumVectorWrapper(VectorWrapper):
         """Reset all envs, or those in ``options["reset_mask"]``."""
         # Read first, as the vector env takes the mask out of the options.
         mask = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))
+        if seed is not None:
+            self._driver.reseed(int((seed[0] if isinstance(seed, list) else seed) or 0))
         self._driver.publish(self._call)  # A teacher's state may have been loaded since.
         result = self.env.reset(seed=seed, options=options)
         self._recorder.abandon(np.flatnonzero(mask).tolist())
@@ -110,41 +115,43 @@ class CurriculumVectorWrapper(VectorWrapper):
         dones = np.logical_or(terminated, truncated)
         if self._driver.needs_episodes or self._driver.needs_samples or self._driver.needs_forces:
             self._record(np.asarray(rewards), dones, infos)
-        self._driver.watch_episodes(dones)
+        self._recorder.watch_for_ends(dones)
         if self._mode == AutoresetMode.NEXT_STEP:
             self._resetting = dones
         self._pending_steps += self.num_envs
         if self._pending_steps >= self._update_every:
-            self._driver.update(self._recorder.drain(self._pending_steps))
+            self._driver.hear(steps=self._pending_steps, **self._recorder.drain())
             self._driver.publish(self._call)
             self._pending_steps = 0
         return observations, rewards, terminated, truncated, infos
 
     def _record(self, rewards: np.ndarray, dones: np.ndarray, infos: dict[str, Any]) -> None:
+        driver, recorder = self._driver, self._recorder
         final = infos.get("final_info", infos) if self._mode == AutoresetMode.SAME_STEP else infos
-        tallies = infos.get(TALLY, [None] * self.num_envs)
-        steps = [{TALLY: tally} for tally in tallies]
-        starting = self._recorder.unstarted if self._driver.needs_episodes else ()
-        # Taking an info out of the columns is slow, and most steps need only their tally.
-        for index in range(self.num_envs) if self._driver.needs_forces else starting:
-            steps[index] = one_info(infos, index, ("task", "forces", TALLY))
-        for index in dones.nonzero()[0].tolist():
-            steps[index] = one_info(final, index)
+        # Taking infos out of the columns is slow, so only those that will be read are.
+        steps = some_infos(infos, [*recorder.unstarted] * driver.needs_episodes, ["task"])
+        steps |= some_infos(final, dones.nonzero()[0].tolist())
         # A step that only resets is no part of an episode.
         fillers = np.flatnonzero(self._resetting).tolist()
-        for index in fillers:
-            steps[index] |= {"forces": self._no_forces}
-        rewards, forces = self._raw.read(rewards, steps, self._driver.needs_forces)
-        if self._driver.needs_episodes:
-            self._recorder.track_episodes(rewards, dones, steps, forces=forces)
-            self._recorder.abandon(fillers)
-        if not (self._driver.needs_samples or self._driver.needs_forces):
+        forces = None
+        if driver.needs_forces or TALLY in infos or TALLY in final:
+            paid = some_infos(infos, np.flatnonzero(~dones).tolist(), ["forces", TALLY])
+            paid |= {env: {"forces": self._no_forces} for env in fillers}
+            each = [paid[env] if env in paid else steps[env] for env in range(self.num_envs)]
+            rewards, forces = self._raw.read(rewards, each, driver.needs_forces)
+        if driver.needs_episodes:
+            recorder.track_episodes(rewards, dones, steps, forces=forces)
+            recorder.abandon(fillers)
+        if not (driver.needs_samples or driver.needs_forces):
+            return
+        if self._mode != AutoresetMode.NEXT_STEP:
+            recorder.add_samples(rewards.copy(), forces)
             return
         for index in np.flatnonzero(~self._resetting).tolist():
             self._samples[index].append((rewards[index], forces and forces[index]))
         while all(self._samples):
             row, row_forces = zip(*(queue.popleft() for queue in self._samples), strict=True)
-            self._recorder.add_samples(row, row_forces if forces else None)
+            recorder.add_samples(row, row_forces if forces else None)
 
     def _call(self, method: str, *arguments: Any) -> Sequence[Any]:
         return self.env.unwrapped.call(method, *arguments)  # type: ignore[attr-defined]
@@ -161,7 +168,7 @@ class CurriculumVectorWrapper(VectorWrapper):
                 "wrappers=[functools.partial(CurriculumWrapper, attributes=...)])."
             )
         layer: Any = self.env
-        while isinstance(layer, VectorWrapper) and not hasattr(self.env.unwrapped, "env_fns"):
+        while isinstance(layer, VectorWrapper) and not self._has_workers:
             if isinstance(layer, _RESCALERS):
                 raise CurriculumError(
                     f"{type(layer).__name__} hides a batched env's raw rewards. Put it outside "

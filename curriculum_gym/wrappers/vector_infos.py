@@ -36,6 +36,23 @@ def split_infos(columns: Mapping[str, Any], count: int) -> list[Info]:
     return infos
 
 
+def some_infos(
+    columns: Mapping[str, Any], envs: list[int], keys: Collection[str] = ()
+) -> dict[int, Info]:
+    """As `split_infos`, for these envs. With ``keys``, only those are taken."""
+    if not envs:
+        return {}
+    if keys:
+        columns = {k: columns[k] for key in keys for k in (key, f"_{key}") if k in columns}
+    return dict(zip(envs, split_infos(_rows(columns, np.array(envs)), len(envs)), strict=True))
+
+
+def _rows(column: Any, envs: np.ndarray) -> Any:
+    if isinstance(column, Mapping):
+        return {key: _rows(part, envs) for key, part in column.items()}
+    return column[envs] if isinstance(column, np.ndarray) and column.ndim else column
+
+
 def one_info(columns: Mapping[str, Any], index: int, keys: Collection[str] = ()) -> Info:
     """As `split_infos`, for one env. With ``keys``, only those are taken."""
     info = {}

@@ -252,7 +252,7 @@ class MAML:
         outer = play(pool, policy, weights, tasks, settings.outer_episodes, self._rng)
         errors = advantages.value_errors(outer.rewards, outer.inputs, outer.live, settings.gamma)
         gains = advantages.standardised(errors, outer.live)
-        ent_coef = settings.ent_coef * teaching.boost()
+        ent_coef = settings.ent_coef * teaching.driver.boost()
         gradients, entropy = policy_gradient(policy, weights, outer, gains, ent_coef)
         self._weights.grad = _finite(gradients.mean(dim=0))
         # θᵢ − θ is proportional to the factors, so it is also ∂θᵢ/∂(their logs), to first order.

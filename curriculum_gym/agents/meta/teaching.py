@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curriculum_gym.agents.meta.rollouts import Rollout
-from curriculum_gym.core.assignment import Assignment
-from curriculum_gym.core.driver import Driver, log_values
+from curriculum_gym.core.driver import Driver
 from curriculum_gym.core.parameters import TEMPERATURE, Parameter, Task, check_task, weight_names
-from curriculum_gym.core.parts import Episode, Feedback, Setting
+from curriculum_gym.core.parts import Episode
 from curriculum_gym.core.tally import TALLY, RawSteps, Tally
 from curriculum_gym.core.teacher import Teacher
 from curriculum_gym.errors import CurriculumError, located
@@ -43,12 +42,10 @@ class Teaching:
 
     def start(self, horizon: int, seed: int, states: Sequence[Mapping[str, Any]]) -> None:
         """Prepare the teachers, and go on from their ``states`` if there are any."""
-        setting = Setting(self._parameters, horizon, has_agent=True, has_critic=True, seed=seed)
-        self.driver = Driver(self.teachers, setting)
+        offers = {"has_agent": True, "has_critic": True, "has_steps": True}
+        self.driver = Driver(self.teachers, self._parameters, 1, horizon, seed, **offers)
         if states and self.teachers:
             self.driver.load_states(states)
-        self._assignment = Assignment(self._parameters)
-        self._publish()
 
     def draw(self, count: int, rng: np.random.Generator) -> list[Task]:
         """The next ``count`` tasks."""
@@ -57,12 +54,7 @@ class Teaching:
             return [self._tasks[place] for place in places]
         # Only what teachers move, so that the env keeps its own values of the rest.
         names = [name for teacher in self.teachers for name in teacher.names]
-        drawn = (self._assignment.draw(rng) for _ in range(count))
-        return [{name: task[name] for name in names} for task in drawn]
-
-    def boost(self) -> float:
-        """The factor by which teachers want the entropy bonus raised."""
-        return max((teacher.temperature_factor() for teacher in self.teachers), default=1.0)
+        return [{name: task[name] for name in names} for task in self.driver.draw(count, rng)]
 
     def hear(
         self, steps: int, rollout: Rollout, errors: NDArray[Any], entropy: float
@@ -76,27 +68,16 @@ class Teaching:
             rewards += own_rewards
             forces += own_forces
             info = rollout.info(*at, length - 1)
-            if info.get("unscored"):
-                continue
             sums = np.sum(own_forces, axis=0)[0].tolist() if own_forces else []
-            episode = Episode(
-                info["task"],
-                float(info[TALLY].total if TALLY in info else rollout.rewards[at].sum()),
-                None if info.get("is_success") is None else bool(info["is_success"]),
-                length=int(length),
-                info=info,
-                forces=dict(zip(weight_names(self._parameters), sums, strict=False)),
-                value_errors=errors[at][:length],
-            )
+            total = Tally.read(info).total if TALLY in info else rollout.rewards[at].sum()
+            episode = Episode.ended(info["task"], float(total), int(length), info)
+            episode.forces = dict(zip(weight_names(self._parameters), sums, strict=False))
+            episode.value_errors = errors[at][:length]
             episodes.append(episode)
         # The episodes are laid end to end, as if one env had played them all.
         paid, pushed = (np.array(one, np.float64) if one else None for one in (rewards, forces))
-        self.driver.update(Feedback(steps, paid, pushed, episodes, entropy))
-        self._publish()
-        return log_values(self.teachers, self.driver.tasks())
-
-    def _publish(self) -> None:
-        self.driver.publish(lambda method, *given: getattr(self._assignment, method)(*given))
+        self.driver.hear(episodes, steps, rewards=paid, forces=pushed, entropy=entropy)
+        return self.driver.logs()
 
     def _samples(
         self, rollout: Rollout, at: tuple[int, ...], length: int

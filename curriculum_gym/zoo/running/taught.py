@@ -85,7 +85,9 @@ class TaughtLog(RecordingCallback):
         return self._raw.read(seen, self.locals["infos"])[0]
 
     def _keep_some(self) -> None:
-        for episode in self._recorder.drain(steps=0).episodes:
+        for episode in self._recorder.drain()["episodes"]:
+            if episode.info.get("unscored"):
+                continue
             before = self.model.episodes_logged
             self.model.episodes_logged = before + 1
             every = stride(before + 1)
