@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-TALLY = "raw_tally"
+# The keys of a step's info. Each holds plain numbers, which suit JSON, vector envs and tensors.
+TALLY, STEPS, FORCES, ENDED = KEYS = "raw_tally", "raw_steps", "raw_forces", "raw_ended"
 
 
 class Tally(NamedTuple):
@@ -20,16 +21,6 @@ class Tally(NamedTuple):
     total: float = 0.0
     forces: Any = 0.0
     ended: bool = False
-
-    @classmethod
-    def read(cls, info: Mapping[str, Any]) -> "Tally":
-        """From a step's info, which holds it as ``[total, steps, ended, *forces]``.
-
-        That is an array, so that vector envs can stack it, and turn it into a tensor.
-        """
-        row = info[TALLY]
-        total, steps, ended, *forces = row.tolist()
-        return tuple.__new__(cls, (steps, total, row[3:] if forces else 0.0, ended))
 
 
 _START = Tally()
@@ -42,12 +33,12 @@ class RawSteps:
         tallies: Where each env's episode stands now; ``Tally()`` at its start.
 
     >>> steps = RawSteps([Tally()])
-    >>> steps.read(np.array([0.1]), [{TALLY: np.array([12.0, 4, 0])}])[0]
+    >>> steps.read(np.array([0.1]), [{TALLY: 12.0, STEPS: 4}])[0]
     array([12.])
     """
 
     def __init__(self, tallies: Iterable[Tally]) -> None:
-        self._last = list(tallies)
+        self._last: list[tuple[Any, ...]] = list(tallies)
 
     def read(
         self, rewards: NDArray[Any], infos: Sequence[Mapping[str, Any]], with_forces: bool = False
@@ -59,18 +50,19 @@ class RawSteps:
         raw = rewards.tolist()
         forces = [info["forces"] for info in infos] if with_forces else None
         for index, info in enumerate(infos):
-            if info.get(TALLY) is None:
+            if (total := info.get(TALLY)) is None:
                 continue
-            last = self._last[index]
-            self._last[index] = tally = Tally.read(info)
-            if last.ended or tally.steps <= last.steps:
-                last = _START
-            paid = tally.total - last.total
+            steps, sums = info[STEPS], info.get(FORCES, 0.0)
+            last_steps, last_total, last_sums, had_ended = self._last[index]
+            self._last[index] = steps, total, sums, ENDED in info
+            if had_ended or steps <= last_steps:
+                last_steps, last_total, last_sums, _ = _START
+            paid = total - last_total
             # A difference of totals has lost digits, so a reward that agrees with it is kept.
-            if not abs(paid - raw[index]) <= 2e-7 * abs(paid) + 1e-14 * abs(tally.total):
+            if not abs(paid - raw[index]) <= 2e-7 * abs(paid) + 1e-14 * abs(total):
                 raw[index] = paid
-            if forces is not None and tally.steps > last.steps + 1:
-                forces[index] = tally.forces - last.forces
+            if forces is not None and steps > last_steps + 1:
+                forces[index] = sums - last_sums
         return np.array(raw, dtype=np.float64), forces
 
     def restart(self, indices: Iterable[int]) -> None:

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from curriculum_gym.core.tally import TALLY, Tally
+from curriculum_gym.core.tally import ENDED, FORCES, STEPS, TALLY, Tally
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.wrappers.adapters import Env, layers
 from curriculum_gym.wrappers.reward_weights import RewardWeights, Transition
@@ -61,13 +61,12 @@ class RawReward(gym.Wrapper[Any, Any, Any, Any]):
                 f"The env's reward is {reward!r}, not a scalar. Make one number of its parts with "
                 "reward_weights={'gain': lambda step: step.reward[0], ...}."
             ) from None
-        steps, ended = steps + 1, terminated or truncated
+        info[TALLY], info[STEPS] = total, steps + 1
         if self._has_forces:
-            forces = forces + np.asarray(info.get("forces", 0.0))
-            info[TALLY] = np.append((total, steps, ended), forces)
-        else:
-            info[TALLY] = np.array((total, steps, ended), float)
-        self._so_far = steps, total, forces, ended
+            info[FORCES] = forces = forces + np.asarray(info.get("forces", 0.0))
+        if ended := terminated or truncated:
+            info[ENDED] = True
+        self._so_far = steps + 1, total, forces, ended
         return observation, reward, terminated, truncated, info
 
 

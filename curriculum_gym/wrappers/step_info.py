@@ -3,7 +3,7 @@
 from copy import deepcopy
 from typing import Any
 
-from curriculum_gym.core.tally import TALLY
+from curriculum_gym.core.tally import FORCES
 
 _UNCHANGING = frozenset({bool, int, float, str})
 
@@ -17,6 +17,6 @@ class StepInfo(dict[str, Any]):
         copied = StepInfo(self)  # Gymnasium's checks compare types too.
         for key, value in self.items():
             if type(value) not in _UNCHANGING:
-                is_flat = key == TALLY or (key == "task" and type(value) is dict)
+                is_flat = key == FORCES or (key == "task" and type(value) is dict)
                 copied[key] = value.copy() if is_flat else deepcopy(value, memo)
         return copied

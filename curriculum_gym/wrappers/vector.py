@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from curriculum_gym.core.driver import Driver
 from curriculum_gym.core.parameters import Parameter, weight_names
 from curriculum_gym.core.recorder import UPDATE_EVERY, Recorder, check_finite
-from curriculum_gym.core.tally import TALLY, RawSteps, Tally
+from curriculum_gym.core.tally import KEYS, TALLY, RawSteps, Tally
 from curriculum_gym.core.team import check_disjoint
 from curriculum_gym.errors import CurriculumError, check_count, check_format
 from curriculum_gym.teachers.specs import Curricula, as_curricula
@@ -135,7 +135,7 @@ class CurriculumVectorWrapper(VectorWrapper):
         fillers = np.flatnonzero(self._resetting).tolist()
         forces = None
         if driver.needs_forces or TALLY in infos or TALLY in final:
-            paid = some_infos(infos, np.flatnonzero(~dones).tolist(), ["forces", TALLY])
+            paid = some_infos(infos, np.flatnonzero(~dones).tolist(), ["forces", *KEYS])
             paid |= {env: {"forces": self._no_forces} for env in fillers}
             each = [paid[env] if env in paid else steps[env] for env in range(self.num_envs)]
             rewards, forces = self._raw.read(rewards, each, driver.needs_forces)

@@ -127,7 +127,7 @@ def test_with_no_wrapper_to_see_beneath_a_normaliser_it_is_named(tiny):
     course = cg.Curriculum(
         cg.Line(temperature=(1, 0.1)), cg.Stages(2), [cg.SuccessGate(min_return=1)]
     )
-    with pytest.warns(cg.CurriculumWarning, match="judged after NormalizeReward"):
+    with pytest.raises(cg.CurriculumError, match="NormalizeReward hides the returns"):
         tiny(PPO, wrappers.NormalizeReward(Belt())).learn(50, CurriculumCallback(course))
 
 

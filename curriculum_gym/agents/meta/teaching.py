@@ -69,7 +69,7 @@ class Teaching:
             forces += own_forces
             info = rollout.info(*at, length - 1)
             sums = np.sum(own_forces, axis=0)[0].tolist() if own_forces else []
-            total = Tally.read(info).total if TALLY in info else rollout.rewards[at].sum()
+            total = info.get(TALLY, rollout.rewards[at].sum())
             episode = Episode.ended(info["task"], float(total), int(length), info)
             episode.forces = dict(zip(weight_names(self._parameters), sums, strict=False))
             episode.value_errors = errors[at][:length]
