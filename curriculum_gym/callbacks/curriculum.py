@@ -20,7 +20,7 @@ from curriculum_gym.callbacks.recording import (
     shared_parameters,
     shows_steps,
 )
-from curriculum_gym.callbacks.replay import end_stored_episodes, relabelled_weights
+from curriculum_gym.callbacks.replay import ReplayWeights, end_stored_episodes
 from curriculum_gym.callbacks.return_scale import ReturnScale
 from curriculum_gym.callbacks.saved_state import OnDemand, model_state
 from curriculum_gym.callbacks.value_errors import ValueErrors, has_critic
@@ -195,7 +195,7 @@ class CurriculumCallback(RecordingCallback):
         judged = [one for one in self.curricula if one.needs_episodes]
         if not all(one.needs_success or isinstance(one.success, str) for one in judged):
             check_raw_rewards(env)
-        self._relabelled = relabelled_weights(model, self.curricula, env_parameters(env))
+        self._replay = ReplayWeights(model, self.curricula, env_parameters(env))
 
     def _prepare(self, parameters: Sequence[Parameter], before: dict[str, Any]) -> None:
         model, now = self.model, self.model.num_timesteps
@@ -254,9 +254,7 @@ class CurriculumCallback(RecordingCallback):
         self._tasks = self._driver.tasks()
         task = {name: value for one in self._tasks for name, value in one.items()}
         self._agent_task: Task = {name: task[name] for name in task.keys() & {TEMPERATURE.name}}
-        if self._relabelled:
-            weights = {name: task[name] for name in self._relabelled}
-            self.model.replay_buffer.set_weights(weights)  # type: ignore[attr-defined]
+        self._replay.follow()
         self._return_scale.follow(task)
         self._state["callbacks"][self._key] = OnDemand({"timesteps": self._updated_at}, self._saved)
         if is_ready:

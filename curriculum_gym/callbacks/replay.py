@@ -110,11 +110,3 @@ def end_stored_episodes(buffer: Any) -> None:
         last = buffer.pos - 1
         cut = buffer.dones[last] == 0
         buffer.dones[last, cut] = buffer.timeouts[last, cut] = 1
-
-
-def relabelled_weights(
-    model: Any, curricula: Sequence[Teacher], parameters: Sequence[Parameter]
-) -> list[str]:
-    """Start relabelling. The buffer then follows the weights that the envs report."""
-    ReplayWeights(model, curricula, parameters).follow()
-    return []

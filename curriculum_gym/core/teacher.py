@@ -45,7 +45,7 @@ class Teacher:
         needs_value_errors: Whether it reads ``episode.value_errors``.
         needs_success: Whether it cannot do without the env's own ``episode.success``.
         varies_by_episode: False if its mix is always one task. Reward weights then change in
-            mid-episode, and a replay buffer can be relabelled to follow them.
+            mid-episode.
         boosts: Whether `temperature_factor` can be above 1.
         success: The ``info`` key or function by which it judges episodes, if it was given one.
         min_return: The return from which it counts an episode a success, if it was given one.

@@ -66,6 +66,8 @@ class RawReward(gym.Wrapper[Any, Any, Any, Any]):
             info[FORCES] = forces = forces + np.asarray(info.get("forces", 0.0))
         if ended := terminated or truncated:
             info[ENDED] = True
+        elif ENDED in info:  # It is of a wrapper further in, whose episode is not this one.
+            del info[ENDED]
         self._so_far = steps + 1, total, forces, ended
         return observation, reward, terminated, truncated, info
 

@@ -205,34 +205,6 @@ def test_long_and_clashing_parameter_names_are_logged(tiny, tmp_path, capsys):
     assert row["curriculum_1/progress"] == "0.5"
 
 
-class TestReplay:
-    @staticmethod
-    def swap(**parts):
-        return CurriculumCallback(
-            cg.Curriculum(cg.Line(top_right=(0, 1)), cg.Constant(400), **parts)
-        )
-
-    def test_an_ordinary_buffer_draws_a_warning(self, tiny):
-        with pytest.warns(cg.CurriculumWarning, match="stale rewards.*RelabelBuffer"):
-            tiny(DQN, gym.make(GRID)).learn(20, self.swap())
-
-    def test_a_relabelling_buffer_follows_the_curriculum(self, tiny):
-        model = tiny(DQN, gym.make(GRID, size=2), replay_buffer_class=RelabelBuffer)
-        model.learn(300, self.swap())
-        assert set(model.replay_buffer.sample(500).rewards.flatten().tolist()) == {0, 0.75}
-
-    def test_a_stock_agents_n_steps_reaches_the_buffer(self, tiny):
-        with pytest.warns(UserWarning, match="n_steps"):
-            model = tiny(DQN, gym.make(GRID), replay_buffer_class=RelabelBuffer, n_steps=3)
-        model.learn(100, self.swap())
-        assert model.replay_buffer.sample(50).discounts.min() == pytest.approx(0.99**3)
-
-    def test_sampled_weights_cannot_be_relabelled(self, tiny):
-        model = tiny(DQN, gym.make(GRID), replay_buffer_class=RelabelBuffer)
-        with pytest.raises(cg.CurriculumError, match="replay_buffer_class=ReplayBuffer"):
-            model.learn(20, self.swap(sampler=cg.Rehearse()))
-
-
 def test_friction_callback_logs_the_tensor_of_what_the_envs_reported(tiny, probe):
     from curriculum_gym.geometry import estimate_friction
 

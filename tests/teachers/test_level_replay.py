@@ -126,5 +126,6 @@ def test_the_minigrid_example_scores_levels_by_ppos_value_errors():
     teacher.prepare(cg.Setting(seeds(10_000), has_critic=True))
     [saved] = model.curriculum_state["callbacks"].values()
     teacher.load_state_dict(saved["curricula"][0])
-    assert teacher.episodes == len(model.ep_info_buffer) >= 8
+    # The others wait for episodes that began before them.
+    assert len(model.ep_info_buffer) >= teacher.episodes >= 8
     assert np.count_nonzero(teacher.scores > 0) >= 5
