@@ -1,8 +1,13 @@
 """Find the class or function that plain data names, and check the arguments given for it."""
 
+import importlib.util
 import inspect
+import os
 import pkgutil
-from collections.abc import Callable, Collection, Mapping
+import re
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping
+from importlib.machinery import PathFinder
 from typing import Any
 
 from curriculum_gym.errors import CurriculumError, unknown
@@ -11,6 +16,49 @@ from curriculum_gym.errors import CurriculumError, unknown
 def is_dotted(name: str) -> bool:
     """Whether ``name`` says which module it is in, as ``module.Name`` and ``module:Name`` do."""
     return "." in name or ":" in name
+
+
+def dotted_texts(data: Any, key: Any = None) -> Iterator[tuple[Any, str]]:
+    """Every text in ``data`` that could be a dotted name, with the key that it stands under."""
+    if isinstance(data, bytes):
+        data = data.decode(errors="replace")
+    if isinstance(data, str):
+        if is_dotted(data):
+            yield key, data
+    elif isinstance(data, Mapping):
+        # A key with dots names a parameter, unless it is an env id or leads into Python itself.
+        yield from dotted_texts([name for name in data if re.search(r":|\b__", str(name))])
+        for name, item in data.items():
+            yield from dotted_texts(item, name)
+    elif isinstance(data, Collection):
+        for item in data:
+            yield from dotted_texts(item, key)
+
+
+def top_module(dotted: str) -> str:
+    """The part of a name before its first dot or colon."""
+    return re.split("[.:]", dotted)[0].strip()
+
+
+def is_installed(dotted: str) -> bool:
+    """Whether Python finds the name's top-level module. None of its code runs."""
+    module = top_module(dotted)
+    return module in sys.modules or bool(module and importlib.util.find_spec(module))
+
+
+def is_local(dotted: str) -> bool:
+    """Whether the name's top-level module is in the current folder, and nowhere on the path."""
+    module = top_module(dotted)
+    return not is_installed(dotted) and bool(module and PathFinder.find_spec(module, [os.getcwd()]))
+
+
+def find_local_modules(data: Any) -> None:
+    """Put the current folder on the path if ``data`` names a module in it.
+
+    It is not put there otherwise, as a library's optional import would then run a stranger's file.
+    """
+    if any(is_local(text) for _, text in dotted_texts(data)):
+        sys.path.append(os.getcwd())
 
 
 def import_name(dotted: str) -> Any:

@@ -1,5 +1,6 @@
 """RL Zoo's hyperparameters in a preset: translate them, or point to our way of saying them."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,6 +27,17 @@ _OUR_WAY = {
     "noise_type": _NOISE,
     "noise_std": _NOISE,
 }
+
+
+def with_frame_stack(data: Mapping[str, Any]) -> dict[str, Any]:
+    """A preset, with ``frame_stack`` moved under ``env`` from where RL Zoo's entries have it."""
+    data = copy.deepcopy(dict(data))
+    algorithm = data.get("algorithm")
+    is_known = isinstance(algorithm, dict) and not is_dotted(str(algorithm.get("type")))
+    for place in (data["algorithm"] if is_known else {}, data):
+        if "frame_stack" in place and isinstance(data.get("env"), dict):
+            data["env"]["frame_stack"] = place.pop("frame_stack")
+    return data
 
 
 def check_top_level(data: Mapping[str, Any]) -> None:
