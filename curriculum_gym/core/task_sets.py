@@ -5,14 +5,14 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from curriculum_gym.core.parameters import SEED, Parameter, Task, check_task, held_out
-from curriculum_gym.core.waypoint_files import read_tasks
+from curriculum_gym.core.waypoint_files import check_rows, read_tasks
 from curriculum_gym.errors import CurriculumError, check_count, check_number, located, unknown
-from curriculum_gym.files import parse_number
+from curriculum_gym.files.numerals import check_commas, parse_number, with_numbers
 
 MAX_TASKS = 10_000
 MAX_EPISODES = 1_000_000
@@ -20,8 +20,11 @@ MAX_EPISODES = 1_000_000
 MAX_TARGETS = 256
 # The names under which a run stores the scores of its own sets.
 TARGET, MAP, EARLIER = "target", "map", "earlier"
+# The scores on the targets that may choose the best model.
+CRITERIA = ("return", "discounted_return", "success", "worst_return", "worst_success")
 
 _KINDS = ("tasks", "file", "grid", "held_out")
+_Item = TypeVar("_Item")
 
 
 class TaskSet(NamedTuple):
@@ -46,7 +49,7 @@ class TaskSet(NamedTuple):
                 f"That makes {count:,} episodes in one evaluation, and the limit is "
                 f"{MAX_EPISODES:,}. Take fewer episodes or tasks."
             )
-        turns = [{SEED: level} for level in self.levels] or [{}]
+        turns = [{SEED: level} for level in sample(self.levels, self.episodes)] or [{}]
         return [turns[n % len(turns)] | task for task in self.tasks for n in range(self.episodes)]
 
 
@@ -64,20 +67,29 @@ def distinct(tasks: Sequence[Task]) -> list[Task]:
     return list({frozenset(task.items()): task for task in tasks}.values())
 
 
+def sample(items: Sequence[_Item], most: int) -> list[_Item]:
+    """All the items or, if they are more than ``most``, always the same fair sample, in order."""
+    if len(items) <= most:
+        return list(items)
+    chosen = np.random.default_rng(0).choice(len(items), most, replace=False)
+    return [items[index] for index in sorted(chosen)]
+
+
 def target_set(targets: Sequence[Task], episodes: int) -> TaskSet:
-    """The targets or, if they outnumber both `MAX_TARGETS` and ``episodes``, a fixed sample."""
-    most = max(MAX_TARGETS, episodes)
-    if len(targets) > most:
-        chosen = np.random.default_rng(0).choice(len(targets), most, replace=False)
-        targets = [targets[index] for index in sorted(chosen)]
-    return share_out(targets, episodes)
+    """The targets or, if they outnumber both `MAX_TARGETS` and ``episodes``, a sample."""
+    return share_out(sample(targets, max(MAX_TARGETS, episodes)), episodes)
 
 
-def axis_values(axis: Any) -> list[float]:
-    """The values along one axis of a grid: ``"low:high:count"``, ``"a,b,c"``, or numbers.
+def levels_of(targets: Sequence[Task]) -> list[float]:
+    """The levels that the targets name."""
+    return [target[SEED] for target in targets if SEED in target]
 
-    >>> axis_values("0.5:2:4"), axis_values("1, 2,3"), axis_values(7)
-    ([0.5, 1.0, 1.5, 2.0], [1.0, 2.0, 3.0], [7.0])
+
+def axis_values(axis: Any) -> list[float | str]:
+    """The values along one axis of a grid: ``"low:high:count"``, ``"a,b,c"``, or a list.
+
+    >>> axis_values("0.5:2:4"), axis_values("flat, stairs"), axis_values(7)
+    ([0.5, 1.0, 1.5, 2.0], ['flat', 'stairs'], [7.0])
     """
     if isinstance(axis, str) and ":" in axis:
         if axis.count(":") != 2 or "," in axis:
@@ -88,22 +100,24 @@ def axis_values(axis: Any) -> list[float]:
         inner = [float(f"{value:.12g}") for value in np.linspace(low, high, count)[1:-1]]
         axis = [low, *inner, high]
     elif isinstance(axis, str):
-        axis = [parse_number(value) for value in re.split(r"[,;]", axis.strip(",; "))]
+        check_commas(axis := axis.strip(",; "))
+        axis = with_numbers([value.strip() for value in re.split(r"[,;]", axis)])
     listed = list(axis) if isinstance(axis, Sequence | np.ndarray) else [axis]
     if not listed:
         raise CurriculumError("It has no values. Give low:high:count, or a list.")
-    return list(dict.fromkeys(check_number("A value", value) for value in listed))
+    checked = (one if isinstance(one, str) else check_number("A value", one) for one in listed)
+    return list(dict.fromkeys(checked))
 
 
-def grid_axes(axes: Any) -> dict[str, list[float]]:
+def grid_axes(axes: Any) -> dict[str, list[Any]]:
     """The values of each axis, if the grid is within `MAX_TASKS`."""
     if not isinstance(axes, Mapping) or not axes:
         raise CurriculumError(f"A grid is like {{mass: '0.5:2:8', g: [1, 2]}}, not {axes!r:.60}.")
-    values = {}
+    values, count = {}, 1
     for name, axis in axes.items():
         with located(name):
             values[name] = axis_values(axis)
-    _check_size(math.prod(map(len, values.values())))
+        _check_size(count := count * len(values[name]))
     return values
 
 
@@ -121,13 +135,13 @@ def grid(axes: Mapping[str, Any], parameters: Sequence[Parameter]) -> list[Task]
             raise unknown("parameter", name, by_name)
         if by_name[name].integer and isinstance(axes[name], str) and ":" in axes[name]:
             values = list(dict.fromkeys(map(round, values)))
-        columns[name] = [by_name[name].check(value) for value in values]
+        columns[name] = list(dict.fromkeys(map(by_name[name].check, values)))
     return [dict(zip(columns, row, strict=True)) for row in itertools.product(*columns.values())]
 
 
 def unseen(count: int, parameters: Sequence[Parameter], targets: Sequence[Task]) -> list[Task]:
     """``count`` tasks like the targets, on levels past those that training can be given."""
-    tasks = list(itertools.islice(itertools.cycle(targets), count))
+    tasks = list(itertools.islice(itertools.cycle(sample(targets, count)), count))
     for parameter in parameters:
         if parameter.name == SEED and parameter.integer:
             levels = itertools.count(int(parameter.high) + 1)
@@ -194,10 +208,28 @@ def build_set(
     elif "grid" in spec:
         tasks = grid(spec["grid"], held_out(parameters))
     else:
-        tasks = [check_task(held_out(parameters), task) for task in spec["tasks"]]
+        tasks = check_rows(held_out(parameters), spec["tasks"])
     each = spec.get("episodes") or share_out(tasks, episodes).episodes
-    levels = [target[SEED] for target in targets if SEED in target]
-    return TaskSet(tasks, each, "held_out" in spec, levels)
+    return TaskSet(tasks, each, "held_out" in spec, levels_of(targets))
+
+
+def build_sets(
+    specs: Mapping[str, Mapping[str, Any]],
+    parameters: Sequence[Parameter],
+    targets: Sequence[Task],
+    episodes: int,
+) -> dict[str, TaskSet]:
+    """The set of the targets, and the described sets, for envs that are on the first target."""
+    allowed = held_out(parameters)
+    with located("A target"):
+        targets = distinct([check_task(allowed, target) for target in targets])
+    sets = {TARGET: target_set(targets if len(targets) > 1 else [{}], episodes)}
+    for name, spec in specs.items():
+        with located(f"The set {name!r}"):
+            if not parameters and "held_out" not in spec:
+                raise CurriculumError("The env has no task parameters. Add a CurriculumWrapper.")
+            sets[name] = build_set(spec, parameters, sets[TARGET].tasks, episodes)
+    return sets
 
 
 def _check_size(count: int) -> None:

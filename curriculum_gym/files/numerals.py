@@ -10,6 +10,7 @@ from curriculum_gym.errors import CurriculumError
 
 # The repeats are possessive, so that a long run of digits is passed over once.
 NUMBER = re.compile(r"[-+]?(\d++(_\d++)*+\.?\d*+|\.\d++)([eE][-+]?\d++)?\Z", re.ASCII)
+NUMBER_FIX = "Write numbers with a decimal point and no thousands separator, like 0.95 or 10_000."
 
 
 def as_number(text: str) -> int | float | None:
@@ -34,6 +35,17 @@ def parse_number(text: str) -> int | float:
             f"{text!r} is not a number. Write it like 0.5, 3e-4, 1e6 or 1_000_000."
         )
     return number
+
+
+def check_commas(listed: str) -> None:
+    """Refuse a list like ``1,5, 2,5`` or ``10,000``, in which a comma may be part of a number."""
+    is_spaced = re.search(r";|,\s+[^\s\]]", listed)
+    for pair in re.finditer(r"(?<![\w.])(?=(\d++,(\d++))(?![\w.]))", listed):
+        if is_spaced or re.match(r"0\d", pair[2]):
+            raise CurriculumError(
+                f"{pair[1]!r:.60} could be one number or two. If two, put a space after the "
+                f"comma. {NUMBER_FIX}"
+            )
 
 
 def with_numbers(data: Any) -> Any:

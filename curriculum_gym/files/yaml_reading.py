@@ -7,10 +7,9 @@ from typing import Any
 
 import yaml
 
-from curriculum_gym.errors import CurriculumError
-from curriculum_gym.files.numerals import NUMBER, as_number
+from curriculum_gym.errors import CurriculumError, located
+from curriculum_gym.files.numerals import NUMBER, NUMBER_FIX, as_number, check_commas
 from curriculum_gym.files.text import BACKSLASH_FIX, read_text
-from curriculum_gym.files.yaml_commas import check_commas
 
 MAX_DEPTH = 32
 MAX_VALUES = 50_000
@@ -20,20 +19,43 @@ _SPECIAL_FLOAT = re.compile(r"([-+]?\.inf|\.nan)\Z", re.IGNORECASE)
 
 
 class _Loader(yaml.SafeLoader):
-    """The safe loader with YAML 1.2's numbers, no dates, and no silently doubled keys."""
+    """The safe loader with YAML 1.2's numbers and no dates, which refuses what it would misread.
+
+    Inside ``{...}`` and ``[...]`` a comma always ends a value, and a colon ends a key only if a
+    space follows.
+    """
+
+    def __init__(self, text: str, source: str) -> None:
+        super().__init__(text)
+        self._text, self._source = text, source
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        first_lines: dict[str, int] = {}
-        for key, _ in node.value:
+        lines: dict[str, int] = {}
+        for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 continue
-            if key.value in first_lines:
-                problem = f"the key {key.value!r} already stands on line {first_lines[key.value]}"
-                raise yaml.MarkedYAMLError(
-                    problem=problem, problem_mark=key.start_mark, note="Keep one of the two."
+            where = _where(self._source, key)
+            if key.value in lines:
+                raise CurriculumError(
+                    f"{where}: the key {key.value!r} already stands on line {lines[key.value]}. "
+                    "Keep one of the two."
                 )
-            first_lines[key.value] = key.start_mark.line + 1
+            lines[key.value] = key.start_mark.line + 1
+            start, end = value.start_mark.index, value.end_mark.index
+            is_empty = start == end >= key.end_mark.index
+            if node.flow_style and is_empty and ":" not in self._text[key.end_mark.index : start]:
+                raise CurriculumError(
+                    f"{where}: {key.value!r:.60} stands alone inside {{...}}, where a comma ends a "
+                    f"value and a colon needs a space after it. Quote such text. {NUMBER_FIX}"
+                )
         return super().construct_mapping(node, deep)
+
+    def construct_sequence(self, node: yaml.SequenceNode, deep: bool = False) -> list[Any]:
+        if node.flow_style and all(item.tag == "!number" for item in node.value):
+            listed = self._text[node.start_mark.index : node.end_mark.index]
+            with located(_where(self._source, node)):
+                check_commas(re.sub(r"#.*", "", listed))
+        return super().construct_sequence(node, deep)
 
     def construct_number(self, node: yaml.ScalarNode) -> int | float | str:
         number = as_number(node.value)
@@ -70,14 +92,10 @@ def parse_yaml(text: str, source: str) -> Any:
     text = "\n".join(line.rstrip(" \t") for line in text.replace("\xa0", " ").split("\n"))
     try:
         _check_events(text, source)
-        loader = _Loader(text)
-        if (root := loader.get_single_node()) is None:
-            return None
-        check_commas(root, text, source)
-        return loader.construct_document(root)
+        return _Loader(text, source).get_single_data()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        fix = error.note or "Check the indentation, colons, quotes and brackets there."
+        fix = "Check the indentation, colons, quotes and brackets there."
         if "\\t" in str(error.problem):
             fix = "Use spaces: YAML does not allow a tab there."
         elif "double-quoted" in str(error.context):
@@ -93,9 +111,8 @@ def _check_events(text: str, source: str) -> None:
     total = 0
     sizes: dict[str | None, tuple[int, int]] = {}  # anchor: its values and its depth
     open_nodes: list[list[Any]] = []  # anchor, total at its start, deepest level inside
-    for event in _events(text):
-        where = f"{source}, line {event.start_mark.line + 1}"  # type: ignore[union-attr]
-        depth = len(open_nodes)
+    for event in _events(_Loader(text, source)):
+        where, depth = _where(source, event), len(open_nodes)
         if getattr(event, "tag", None) and not _is_plainly_tagged(event):
             raise CurriculumError(
                 f"{where}: YAML tags are not allowed, but for !!float, !!int and !!str. Write "
@@ -126,17 +143,17 @@ def _check_events(text: str, source: str) -> None:
             )
 
 
-def _events(text: str) -> Iterator[yaml.Event]:
-    loader = _Loader(text)
+def _where(source: str, part: Any) -> str:
+    return f"{source}, line {part.start_mark.line + 1}"
+
+
+def _events(loader: _Loader) -> Iterator[yaml.Event]:
     try:
         while loader.check_event():
             yield loader.get_event()
     except (ValueError, OverflowError):
-        raise yaml.MarkedYAMLError(
-            problem="an escape names no character",
-            problem_mark=loader.get_mark(),
-            note=BACKSLASH_FIX,
-        ) from None
+        problem, mark = "an escape names no character", loader.get_mark()
+        raise yaml.MarkedYAMLError("double-quoted", None, problem, mark) from None
 
 
 def _is_plainly_tagged(event: yaml.Event) -> bool:

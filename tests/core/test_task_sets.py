@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import curriculum_gym as cg
 from curriculum_gym.core import task_sets
+from curriculum_gym.core.parameters import declare
 from curriculum_gym.core.task_sets import axis_values, build_set, checked_spec, checked_specs
 
 PARAMETERS = [
@@ -38,6 +39,20 @@ def test_held_out_levels_lie_beyond_trainings():
     assert chosen.is_held_out
 
 
+def test_fewer_episodes_than_targets_take_a_fair_sample_of_them():
+    targets = [{"mass": 0.1 + level / 25, "seed": level} for level in range(100)]
+    unseen = build({"held_out": 30}, targets=targets).tasks
+    assert np.mean([task["mass"] for task in unseen]) == pytest.approx(2.08, abs=0.45)
+    levels = build({"tasks": [{"rooms": 2}], "episodes": 30}, targets=targets).episode_tasks()
+    assert np.mean([task["seed"] for task in levels]) == pytest.approx(49.5, abs=11)
+
+
+@pytest.mark.parametrize("axis", ["stairs, flat", ["stairs", 0, "flat"], "1:0:2"])
+def test_a_grid_takes_choices_by_name(axis):
+    terrain = declare("terrain", {"choices": ["flat", "stairs"], "ordered": False})
+    assert task_sets.grid({"terrain": axis}, [terrain]) == [{"terrain": 1}, {"terrain": 0}]
+
+
 def test_a_file_of_tasks_is_read_once(tmp_path):
     (tmp_path / "tasks.csv").write_text("mass;rooms\n0,5;2\n1,5;3\n")
     expected = [{"mass": 0.5, "rooms": 2}, {"mass": 1.5, "rooms": 3}]
@@ -59,6 +74,10 @@ def test_targets_share_the_episodes_equally_and_within_a_bound(count, episodes):
         ({"grid": {"mass": "1:2:101", "rooms": "1:9:100"}}, "10,100 tasks"),
         ({"grid": {"mas": [1]}}, "Did you mean 'mass'.*rooms, seed"),
         ({"grid": {"mass": "0,5:2:8"}}, "decimal points"),
+        ({"grid": {"mass": "1,5; 2,5"}}, "'1,5' could be one number or two"),
+        ({"grid": {"mass": "1, heavy"}}, "mass must be a finite number"),
+        # The second axis is over the limit, so the third is never looked at.
+        ({"grid": {"mass": "1:2:9999", "rooms": "1:9:9", "seed": []}}, "89,991 tasks"),
         ({"grid": {"mass": "1:2"}}, "low:high:count"),
         ({"grid": {"mass": "1:6:3"}}, "out of bounds"),
         ({"grid": {"rooms": "1.5,2"}}, "whole numbers"),

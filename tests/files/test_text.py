@@ -1,10 +1,8 @@
-import warnings
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from curriculum_gym.errors import CurriculumError, CurriculumWarning
+from curriculum_gym.errors import CurriculumError
 from curriculum_gym.files import as_path, read_text
 
 
@@ -13,31 +11,18 @@ def saved(folder, text, encoding):
     return folder / "file"
 
 
-@pytest.mark.parametrize(
-    ("words", "encoding"),
-    [
-        ("Zażółć gęślą jaźń", "cp1250"),
-        ("Příliš žluťoučký kůň úpěl ďábelské ódy", "cp1250"),
-        ("Une expérience très réussie à Noël", "cp1252"),
-        ("El niño sube la montaña", "cp1252"),
-        ("Größe und Länge", "cp1252"),
-        ("重力逐渐增加的课程", "gbk"),
-        ("重力", "gbk"),
-    ],
-)
-def test_a_short_file_in_a_code_page_is_read_with_a_warning(tmp_path, words, encoding):
-    text = f"description: {words}\nsteps: 100\n"
-    with pytest.warns(CurriculumWarning, match="save it as UTF-8"):
-        assert read_text(saved(tmp_path, text, encoding)) == text
+@pytest.mark.parametrize(("words", "encoding"), [("Größe", "cp1252"), ("重力", "gbk")])
+def test_a_code_page_is_refused_by_line_and_never_guessed(tmp_path, words, encoding):
+    with pytest.raises(CurriculumError, match=r"line 2: .*Save it as UTF-8"):
+        read_text(saved(tmp_path, f"steps: 100\ndescription: {words}\n", encoding))
 
 
 @pytest.mark.parametrize(
     "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 )
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
-def test_unicode_is_read_silently_with_any_line_end(tmp_path, encoding, end):
-    with warnings.catch_warnings(action="error"):
-        assert read_text(saved(tmp_path, f"größe{end}1{end}", encoding)) == "größe\n1\n"
+def test_unicode_is_read_with_any_line_end(tmp_path, encoding, end):
+    assert read_text(saved(tmp_path, f"größe{end}1{end}", encoding)) == "größe\n1\n"
 
 
 @given(st.text(st.characters(exclude_categories=["C"]) | st.sampled_from("α→β≥×\n ,")))
@@ -46,7 +31,7 @@ def test_utf_8_is_never_taken_for_anything_else(tmp_path_factory, text):
 
 
 def test_a_workbook_is_no_text(tmp_path):
-    with pytest.raises(CurriculumError, match="not a text file"):
+    with pytest.raises(CurriculumError, match="not UTF-8 text"):
         read_text(saved(tmp_path, "PK\3\4\x14\0\0\0\x08\0\0\0!\0\xe9\xff", "latin-1"))
 
 

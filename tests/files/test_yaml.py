@@ -1,20 +1,21 @@
-import warnings
-
 import pytest
 
-from curriculum_gym.errors import CurriculumError, CurriculumWarning
+from curriculum_gym.errors import CurriculumError
 from curriculum_gym.files import as_number, parse_yaml
 
 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("{gamma: 0,95}", "the comma in '0,95' ends the value"),
-        ("{a: {every: 10,000, b: 1}}", "the comma in '10,000'"),
-        ("[{steps: 1,000,000}]", "the comma in '1,000'"),
-        ("{every:5000}", "'every:5000' is one word. Put a space after the colon"),
+        ("{gamma: 0,95}", "'95' stands alone.*decimal point"),
+        ("{a: {every: 10,000, b: 1}}", "'000' stands alone.*thousands"),
+        ("[{steps: 1,000,000}]", "'000' stands alone"),
+        ("{every:5000}", "'every:5000' stands alone.*needs a space"),
+        ("[0,5, 1,5]", "'0,5' could be one number or two"),
+        ("[1, 2, -3,5]", "'3,5' could be one number or two"),
+        ("[10,000]", "'10,000' could be"),
         ("{text: hello, world}", "'world' stands alone"),
-        ("[10,000, 20,000]", "'10,000' is read as two numbers"),
+        ("[10,000, 20,000]", "'10,000' could be"),
         (r'"C:\Users\me"', "single quotes"),
         (r'"\UFFFFFFFF"', "single quotes"),
         ("!!binary aGk=", "tags are not allowed"),
@@ -33,18 +34,15 @@ def test_what_yaml_would_misread_is_refused_by_line(line, message):
         ("{a: , b: null, c: ''}", {"a": None, "b": None, "c": ""}),
         ('{"a":1}', {"a": 1}),
         ("[64,64,0]", [64, 64, 0]),
+        ("[ 0,5 ]", [0, 5]),
+        ("[1,  # not 1,5\n 2]", [1, 2]),
+        ("{a: &x '', b: *x}", {"a": "", "b": ""}),
         ("[0.5,1, 2]", [0.5, 1, 2]),
         ("[!!float 3e-4, !!float 1e6, !!int 2, !!str no]", [3e-4, 1_000_000, 2, "no"]),
     ],
 )
 def test_what_is_clear_is_read(line, value):
-    with warnings.catch_warnings(action="error"):
-        assert parse_yaml(line, "file") == value
-
-
-def test_a_list_that_may_hold_decimal_commas_gets_a_warning():
-    with pytest.warns(CurriculumWarning, match="line 1: '0,5' is read as two numbers"):
-        assert parse_yaml("[0,5, 1,5]", "file") == [0, 5, 1, 5]
+    assert parse_yaml(line, "file") == value
 
 
 @pytest.mark.parametrize("value", ["a" + " " * 200_000 + "b", "1" * 200_000 + "x"], ids=len)
