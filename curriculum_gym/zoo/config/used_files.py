@@ -4,7 +4,6 @@ While a preset is in use, each such file goes by its absolute path. In a run's c
 by the name of its copy, ``files/<digest>/<name>``, which depends on nothing but the file.
 """
 
-import filecmp
 import hashlib
 import os
 import shutil
@@ -38,8 +37,12 @@ def with_absolute_paths(data: Mapping[str, Any], folder: Path) -> dict[str, Any]
     def absolute(text: str) -> str:
         file = _find(text, folder) or _find(text, Path())
         origin = str(origins.get(text, ""))
-        if file and os.path.isfile(origin) and filecmp.cmp(file, origin, shallow=False):
+        if os.path.isfile(origin) and _copy_name(Path(origin)) == text:
             return origin
+        if origin and not file:
+            raise CurriculumError(
+                f"The run has no copy of {origin}, which has changed or gone since. Put it back."
+            )
         return os.path.abspath(file) if file else text
 
     return _with_texts(data, absolute)
@@ -53,11 +56,7 @@ def as_stored(data: Mapping[str, Any]) -> dict[str, Any]:
         file = _find(text, Path()) if os.path.isabs(text) else None
         if file is None:
             return text
-        if file.stat().st_size > MAX_BYTES:
-            message = f"{file} is over {MAX_BYTES:,} bytes, so the run keeps no copy of it."
-            warnings.warn(message, CurriculumWarning, stacklevel=2)
-            return text
-        name = f"{FILES}/{hashlib.sha256(file.read_bytes()).hexdigest()[:12]}/{file.name}"
+        name = _copy_name(file)
         origins[name] = text
         return name
 
@@ -67,10 +66,20 @@ def as_stored(data: Mapping[str, Any]) -> dict[str, Any]:
 def keep_copies(stored: Mapping[str, Any], folder: Path) -> None:
     """Copy into a run's folder the files that `as_stored` has listed."""
     for name, origin in stored.get(FILES, {}).items():
-        if not (folder / name).exists():
+        if (folder / name).exists():
+            continue
+        if os.path.getsize(origin) > MAX_BYTES:
+            message = f"{origin} is over {MAX_BYTES:,} bytes, so the run keeps no copy. Keep it."
+            warnings.warn(message, CurriculumWarning, stacklevel=2)
+        else:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             with replacing(folder / name) as partial:
                 shutil.copyfile(origin, partial)
+
+
+def _copy_name(file: Path) -> str:
+    with file.open("rb") as stream:
+        return f"{FILES}/{hashlib.file_digest(stream, 'sha256').hexdigest()[:12]}/{file.name}"
 
 
 def _find(text: str, folder: Path) -> Path | None:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from curriculum_gym.errors import CurriculumWarning
+from curriculum_gym.errors import CurriculumError, CurriculumWarning
 from curriculum_gym.zoo.config import used_files
 from curriculum_gym.zoo.config.preset_files import load_preset, stored_preset
 from curriculum_gym.zoo.config.used_files import as_stored, keep_copies
@@ -44,8 +44,13 @@ def test_a_run_reads_its_copy_once_the_original_has_changed(project, tmp_path):
     assert as_stored(load_preset("project/my.yaml").to_data())["env"] != stored["env"]
 
 
-def test_a_huge_file_is_left_where_it_is(project, monkeypatch):
+def test_a_huge_file_is_left_where_it_is_and_must_not_change(project, monkeypatch):
     monkeypatch.setattr(used_files, "MAX_BYTES", 4)
-    data = load_preset("project/my.yaml").to_data()
+    stored, run = as_stored(load_preset("project/my.yaml").to_data()), Path("run")
     with pytest.warns(CurriculumWarning, match="keeps no copy"):
-        assert as_stored(data) == data
+        keep_copies(stored, run)
+    assert not run.exists()
+    assert stored_preset(stored, run).env.kwargs["maps"] == [str(project / "a.txt")]
+    (project / "a.txt").write_text("later")
+    with pytest.raises(CurriculumError, match="has changed or gone"):
+        stored_preset(stored, run)
