@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.distributions import StateDependentNoiseDistribution
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
+from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.td3.policies import TD3Policy
 
 from curriculum_gym.errors import CurriculumError, CurriculumWarning
@@ -28,12 +26,17 @@ def check_finite_weights(model: BaseAlgorithm) -> None:
             )
 
 
+def takes_masks(model: Any) -> bool:
+    """Whether the agent can act under an env's ``action_masks``."""
+    return "action_masks" in inspect.signature(model.predict).parameters
+
+
 class Actor:
     """Chooses the actions of one episode in each of the envs. Each has its own random draws."""
 
-    def __init__(self, model: Any, env: VecEnv, deterministic: bool) -> None:
+    def __init__(self, model: Any, env: VecEnv, deterministic: bool, masking: bool = True) -> None:
         self._model, self._env, self._deterministic = model, env, deterministic
-        self._takes_masks = "action_masks" in inspect.signature(model.predict).parameters
+        self._takes_masks = masking and takes_masks(model) and env.has_attr("action_masks")
         self._state, self._step = None, 0
 
     def __call__(self, observations: Any, starts: np.ndarray) -> np.ndarray:
@@ -72,68 +75,3 @@ def keeping_noise(model: BaseAlgorithm, deterministic: bool) -> Iterator[None]:
         if isinstance(noise, StateDependentNoiseDistribution):
             stack.callback(vars(noise).update, dict(vars(noise)))
         yield
-
-
-@contextmanager
-def normalized_as_in_training(env: VecEnv, model: BaseAlgorithm) -> Iterator[VecEnv]:
-    """``env`` with the training env's ``VecNormalize`` statistics, frozen, in place of its own.
-
-    They apply at the depth of the env's own ``VecNormalize``. If it has none, they apply at the
-    outermost layer whose observations have their shape.
-    """
-    normalizer = model.get_vec_normalize_env()
-    if normalizer and not normalizer.norm_obs:
-        normalizer = None
-    layers = [env]
-    while isinstance(layers[-1], VecEnvWrapper):
-        layers.append(layers[-1].venv)
-    own = [layer for layer in layers if isinstance(layer, VecNormalize)]
-    if not own and not normalizer:
-        yield env
-        return
-    place = own[0] if own else _layer_like(layers, normalizer)
-    below = own[0].venv if own else place
-    replacement = _Frozen(below, normalizer) if normalizer else below
-    if place is env:
-        yield replacement
-        return
-    above: Any = layers[layers.index(place) - 1]
-    above.venv = replacement
-    try:
-        yield env
-    finally:
-        above.venv = place
-
-
-def _layer_like(layers: list[VecEnv], normalizer: Any) -> VecEnv:
-    for layer in layers:
-        if _shapes(layer.observation_space) == _shapes(normalizer.observation_space):
-            return layer
-    raise CurriculumError(
-        f"The agent trains on normalised observations of shape "
-        f"{_shapes(normalizer.observation_space)}, and the evaluation env has none like them. "
-        "Wrap it as the training env is."
-    )
-
-
-def _shapes(space: gym.Space[Any]) -> Any:
-    if isinstance(space, gym.spaces.Dict):
-        return {key: part.shape for key, part in space.items()}
-    return space.shape
-
-
-class _Frozen(VecEnvWrapper):
-    """Normalises observations by another env's statistics, and leaves rewards raw."""
-
-    def __init__(self, venv: VecEnv, normalizer: VecNormalize) -> None:
-        super().__init__(venv)
-        self._normalize = normalizer.normalize_obs
-
-    def reset(self) -> VecEnvObs:
-        observations: Any = self.venv.reset()
-        return self._normalize(observations)
-
-    def step_wait(self) -> VecEnvStepReturn:
-        observations: Any
-        observations, rewards, dones, infos = self.venv.step_wait()
-        return self._normalize(observations), rewards, dones, infos

@@ -1,6 +1,7 @@
 """Run evaluation episodes side by side, each on a task of its own, and sum them up."""
 
 import dataclasses
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,11 +11,12 @@ import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
-from curriculum_gym.callbacks.acting import Actor, keeping_noise, normalized_as_in_training
+from curriculum_gym.callbacks.acting import Actor, keeping_noise
+from curriculum_gym.callbacks.normalizers import normalized_as_in_training, reveal_raw_rewards
 from curriculum_gym.callbacks.randomness import isolated
 from curriculum_gym.core.parameters import SEED, Task
 from curriculum_gym.core.parts import Episode
-from curriculum_gym.core.success import Success
+from curriculum_gym.core.success import Success, judge
 from curriculum_gym.core.tally import RawSteps, Tally
 from curriculum_gym.core.task_sets import TaskSet
 from curriculum_gym.core.teacher import Teacher
@@ -26,11 +28,15 @@ Judge = Callable[[Episode], bool | None]
 # Far from the small seeds that training envs get, and from each other.
 EVALUATION_SEED, HELD_OUT_SEED = 1_000_000, 100_000_000
 _LONGEST_EPISODE = 200_000
+WORST_SHARE = 0.1
 
 
 @dataclasses.dataclass
 class EpisodeRecord:
-    """An evaluation episode: its seed, its raw returns, its last step's ``info``, and its task."""
+    """An evaluation episode: its seed, its raw returns, its last step's ``info``, and its task.
+
+    ``task_index`` is the place of its task in the set.
+    """
 
     seed: int
     total_reward: float = 0.0
@@ -39,6 +45,7 @@ class EpisodeRecord:
     success: bool | None = None
     info: dict[str, Any] = dataclasses.field(default_factory=dict)
     task: Task = dataclasses.field(default_factory=dict)
+    task_index: int = 0
 
 
 class TaskScore(NamedTuple):
@@ -52,23 +59,11 @@ class TaskScore(NamedTuple):
 def judge_like(
     teachers: Sequence[Teacher], success: Success | None = None, min_return: float | None = None
 ) -> Judge:
-    """Judge by ``success`` or ``min_return``, or else as the teachers and the env do.
-
-    A teacher's key or function comes first, then ``info["is_success"]``, then a teacher's
-    ``min_return``. With none of them, an episode is not judged.
-    """
+    """`judge` by ``success`` or ``min_return`` or, with neither, by the teachers' own."""
     if success is None and min_return is None:
         success = next((one.success for one in teachers if one.success is not None), None)
-    fallback = next((one.min_return for one in teachers if one.min_return is not None), None)
-
-    def judge(episode: Episode) -> bool | None:
-        if success is not None or min_return is not None:
-            return episode.succeeded(min_return, success)
-        if episode.success is None and fallback is not None:
-            return episode.succeeded(fallback)
-        return episode.success
-
-    return judge
+        min_return = next((one.min_return for one in teachers if one.min_return is not None), None)
+    return functools.partial(judge, success=success, min_return=min_return)
 
 
 def run_episodes(
@@ -80,7 +75,8 @@ def run_episodes(
     gamma: float | None = None,
     seed: int | None = None,
     tries: int = 1,
-    judge: Judge | None = None,
+    judge: Judge = judge,
+    masking: bool = True,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> list[EpisodeRecord]:
     """Run ``tries`` episodes from each of the seeds ``seed``, ``seed + 1`` and so on.
@@ -96,6 +92,7 @@ def run_episodes(
         seed: By default, the one that every evaluation uses.
         tries: The episodes from each seed.
         judge: By default, ``info["is_success"]``.
+        masking: Whether an agent that takes action masks gets the env's.
         on_progress: Called with the seeds done and the seeds to do.
     """
     chosen = episodes if isinstance(episodes, TaskSet) else TaskSet([{}], episodes)
@@ -105,6 +102,7 @@ def run_episodes(
         seed = HELD_OUT_SEED if chosen.is_held_out else EVALUATION_SEED
     report = on_progress or (lambda *_: None)
     records = []
+    reveal_raw_rewards(env)
     with (
         isolated(model, seed),
         keeping_noise(model, deterministic),
@@ -115,12 +113,18 @@ def run_episodes(
             wave = tasks[first : first + env.num_envs]
             with _overlaid(env, wave):
                 for _ in range(tries):
-                    actor = Actor(model, env, deterministic)
+                    actor = Actor(model, env, deterministic, masking)
                     records += _run_side_by_side(actor, env, seed + first, len(wave), gamma)
     report(len(tasks), len(tasks))
-    for one in records if judge else ():
-        ended = Episode(one.task, one.total_reward, one.success, length=one.length, info=one.info)
-        one.success = judge(ended)  # type: ignore[misc]
+    outcomes = [
+        judge(Episode(one.task, one.total_reward, one.success, length=one.length, info=one.info))
+        for one in records
+    ]
+    # Some envs give is_success only when it is true.
+    is_judged = any(outcome is not None for outcome in outcomes)
+    for one, outcome in zip(records, outcomes, strict=True):
+        one.success = bool(outcome) if is_judged else None
+        one.task_index = (one.seed - seed) // chosen.episodes
     return records
 
 
@@ -146,8 +150,11 @@ def _overlaid(env: VecEnv, tasks: list[Task]) -> Iterator[None]:
 def _run_side_by_side(
     actor: Actor, env: VecEnv, seed: int, count: int, gamma: float
 ) -> list[EpisodeRecord]:
-    """The first episode of each of the first ``count`` envs."""
+    """The first episode, or whole game, of each of the first ``count`` envs."""
     has_tasks = takes_tasks(env)
+    # SB3's EpisodicLifeEnv ends an episode at each lost life, and ignores resets until the last.
+    if has_lives := env.has_attr("was_real_done"):
+        env.env_method("set_wrapper_attr", "was_real_done", True)
     env.seed(seed)
     observations = env.reset()
     raw = RawSteps([Tally()] * env.num_envs)
@@ -156,12 +163,16 @@ def _run_side_by_side(
     returns, discounted = np.zeros((2, env.num_envs))
     dones = np.ones(env.num_envs, dtype=bool)
     for step in range(_LONGEST_EPISODE):
+        lives = env.get_attr("lives") if has_lives else []
         observations, seen, dones, infos = env.step(actor(observations, dones))
         rewards = raw.read(seen, infos)[0]
         returns += rewards
         discounted += gamma**step * rewards
         for index in np.flatnonzero(dones & running):
             record, info = records[index], infos[index]
+            may_go_on = has_lives and not info.get("TimeLimit.truncated")
+            if may_go_on and env.get_attr("lives", [index])[0] < lives[index]:
+                continue
             record.total_reward = float(returns[index])
             record.discounted_return = float(discounted[index])
             record.length, record.info = step + 1, info
@@ -178,30 +189,57 @@ def _run_side_by_side(
 
 
 def summarize(records: Sequence[EpisodeRecord]) -> dict[str, float]:
-    """The episodes' mean return, its spread, and their mean length and success."""
+    """The episodes' means and their returns' spread; over several tasks, the worst tenth's too."""
     returns = [record.total_reward for record in records]
-    outcomes = [record.success for record in records if record.success is not None]
-    return {
+    means = {
         "return": float(np.mean(returns)),
         "return_std": float(np.std(returns)),
         "discounted_return": float(np.mean([record.discounted_return for record in records])),
         "length": float(np.mean([record.length for record in records])),
-        **({"success": sum(outcomes) / len(records)} if outcomes else {}),
     }
+    if any(record.success is not None for record in records):
+        means["success"] = float(np.mean([bool(record.success) for record in records]))
+    if len(groups := _grouped(records)) > 1:
+        tasks = [summarize(group) for group in groups.values()]
+        for key in [key for key in ("return", "success") if key in means]:
+            means[f"worst_{key}"] = worst_mean([task.get(key, 0.0) for task in tasks])
+    return means
+
+
+def worst_mean(scores: Sequence[float], share: float = WORST_SHARE) -> float:
+    """The mean of the lowest ``share`` of the scores (CVaR). One on the border counts in part.
+
+    >>> worst_mean([9, 1, 5]), worst_mean([0, 3, *[9] * 13])
+    (1.0, 1.0)
+    """
+    weights = np.clip(share * len(scores) - np.arange(len(scores)), 0, 1)
+    return float(np.average(np.sort(scores), weights=weights))
 
 
 def by_task(records: Sequence[EpisodeRecord], chosen: TaskSet) -> list[TaskScore]:
     """The score on each task of the set that ``records`` were run on."""
-    first, groups = min(record.seed for record in records), defaultdict(list)
-    for record in records:
-        groups[(record.seed - first) // chosen.episodes].append(record)
     scores = []
-    for index, group in sorted(groups.items()):
+    for index, group in _grouped(records).items():
         task = shared_values([one.task for one in group])
         if SEED not in chosen.tasks[index]:
             task.pop(SEED, None)  # The level that a lone episode drew is no part of its task.
         scores.append(TaskScore(task, len(group), summarize(group)))
     return scores
+
+
+def _grouped(records: Sequence[EpisodeRecord]) -> dict[int, list[EpisodeRecord]]:
+    groups = defaultdict(list)
+    for record in records:
+        groups[record.task_index].append(record)
+    return groups
+
+
+def with_target_scores(cells: Sequence[TaskScore], targets: Sequence[TaskScore]) -> list[TaskScore]:
+    """A map's cells. One that is a target takes the target's score, so that the two agree."""
+    # One of many targets may have had fewer episodes than its cell.
+    sure = [one for one in targets if len(targets) == 1 or one.episodes >= cells[0].episodes]
+    by_values = {frozenset(one.task.items()): one for one in sure}
+    return [by_values.get(frozenset(cell.task.items()), cell) for cell in cells]
 
 
 def shared_values(tasks: Sequence[Mapping[str, float]]) -> Task:

@@ -22,16 +22,10 @@ from curriculum_gym.callbacks.episodes import (
     run_episodes,
     summarize,
 )
-from curriculum_gym.callbacks.pinning import pin_task
-from curriculum_gym.callbacks.recording import (
-    RecordingCallback,
-    all_callbacks,
-    env_parameters,
-    warn_if_raw_rewards_are_hidden,
-)
+from curriculum_gym.callbacks.pinning import check_separate, pin_task
+from curriculum_gym.callbacks.recording import RecordingCallback, all_callbacks, env_parameters
 from curriculum_gym.core import task_sets
 from curriculum_gym.core.driver import env_targets
-from curriculum_gym.core.parameters import Task, check_task, held_out
 from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.core.task_sets import TaskSet
 from curriculum_gym.core.teacher import Teacher
@@ -42,6 +36,7 @@ from curriculum_gym.errors import (
     check_format,
     check_number,
     located,
+    unknown,
 )
 
 STATE_FORMAT = 1
@@ -60,15 +55,16 @@ class TargetEvalCallback(BaseCallback):
         deterministic: Whether to take the policy's most likely action.
         gamma: The discount of the discounted return. By default, the agent's.
         task: Values to evaluate with in place of the targets'.
-        best_model_path: The file in which to save the model with the best mean return over the
-            targets.
+        best_model_path: The file in which to save the best model.
         sets: More tasks to score, by name. Each is a list of tasks, a CSV file,
             ``{"grid": {"mass": "0.5:2:8", "g": [1, 2]}}`` or ``{"held_out": 100}``. A set's
             means are logged under ``eval_NAME/``.
-        success: The ``info`` key, or the function of an `Episode`, that judges success. By
-            default, the teacher's, or else ``info["is_success"]``, or else the teacher's
-            ``min_return``.
-        min_return: In place of ``success``, the return from which an episode counts as one.
+        success: The ``info`` key, or the function of an `Episode`, that judges success.
+        min_return: In place of ``success``, the return from which an episode counts as one. With
+            neither, the teacher's are used, or else ``info["is_success"]``.
+        best_by: The score on the targets that chooses the best model: ``"return"``,
+            ``"discounted_return"`` or ``"success"``; or ``"worst_return"`` or ``"worst_success"``,
+            which are means over the worst tenth of the targets.
 
     Attributes:
         records: The episodes of the latest evaluation on the targets.
@@ -83,11 +79,12 @@ class TargetEvalCallback(BaseCallback):
         *,
         deterministic: bool = True,
         gamma: float | None = None,
-        task: Mapping[str, float] | None = None,
+        task: Mapping[str, Any] | None = None,
         best_model_path: str | PathLike[str] | None = None,
         sets: Mapping[str, Any] | None = None,
         success: Success | None = None,
         min_return: float | None = None,
+        best_by: str = "return",
     ) -> None:
         super().__init__()
         if callable(eval_env):
@@ -104,6 +101,9 @@ class TargetEvalCallback(BaseCallback):
             self.sets = task_sets.checked_specs(sets or {})
         self.success = check_success(success, min_return)
         self.min_return = None if min_return is None else check_number("min_return", min_return)
+        if best_by not in task_sets.CRITERIA:
+            raise unknown("best_by:", best_by, task_sets.CRITERIA)
+        self.best_by = best_by
         self.records: list[EpisodeRecord] = []
         self.scores: dict[str, list[TaskScore]] = {}
         self._sets: dict[str, TaskSet] = {}
@@ -117,15 +117,15 @@ class TargetEvalCallback(BaseCallback):
 
     @property
     def best(self) -> dict[str, float] | None:
-        """The entry of `history` with the highest return, once the agent has had some training."""
-        entries = [one for one in self.history if one["steps"] and math.isfinite(one["return"])]
-        return max(entries, key=lambda entry: entry["return"], default=None)
+        """The entry of `history` that chose the best model. Being a maximum, it flatters it."""
+        index = self._state[f"best{self._suffix}"]
+        return None if index is None else self.history[index]
 
     def evaluate(self) -> None:
         """Evaluate now, log the result, and save the model if it is the best so far."""
         check_finite_weights(self.model)
         if not self._sets:
-            self._aim()
+            self._choose_tasks()
         entry: dict[str, float] = {"steps": self.model.num_timesteps}
         for name, chosen in self._sets.items():
             records = self._run(chosen)
@@ -136,6 +136,11 @@ class TargetEvalCallback(BaseCallback):
             for key, value in summarize(records).items():
                 entry[key if is_target else f"{name}/{key}"] = value
                 self.logger.record(f"{tag}/{key}", value)
+        if self.best_by.endswith("success") and "success" not in entry:
+            raise CurriculumError(
+                f"best_by is {self.best_by!r}, but nothing judges success. Give success or "
+                "min_return, or have the env report info['is_success']."
+            )
         if not math.isfinite(entry["return"]):
             warnings.warn(
                 f"The evaluation return is {entry['return']}. Check the env's reward, and that its "
@@ -144,7 +149,8 @@ class TargetEvalCallback(BaseCallback):
                 stacklevel=2,
             )
         self.history.append(entry)
-        if self.best is entry:
+        if self._beats_best(entry):
+            self._state[f"best{self._suffix}"] = len(self.history) - 1
             self._save_best()
         for callback in all_callbacks(self):
             if isinstance(callback, RecordingCallback):
@@ -163,7 +169,17 @@ class TargetEvalCallback(BaseCallback):
             gamma=self.gamma,
             tries=tries,
             judge=judge_like(teachers_of(all_callbacks(self)), self.success, self.min_return),
+            masking=self.locals.get("use_masking", True),
         )
+
+    def _beats_best(self, entry: Mapping[str, float]) -> bool:
+        def rank(entry: Mapping[str, float]) -> tuple[float, float]:
+            # A lone target is its own worst tenth.
+            mean = entry.get(self.best_by.removeprefix("worst_"), -math.inf)
+            return entry.get(self.best_by, mean), entry["return"]
+
+        is_eligible = entry["steps"] > 0 and math.isfinite(entry["return"])
+        return is_eligible and (self.best is None or rank(entry) > rank(self.best))
 
     def _save_best(self) -> None:
         if self.best_model_path is not None:
@@ -178,24 +194,32 @@ class TargetEvalCallback(BaseCallback):
         if not hasattr(self.model, "evaluation_state"):
             self.model.evaluation_state = {"format": STATE_FORMAT}  # type: ignore[attr-defined]
         check_format("The model's evaluation state", self._state.get("format"), STATE_FORMAT)
-        if self.num_timesteps == 0 or f"history{self._suffix}" not in self._state:
-            self._state[f"history{self._suffix}"] = []
+        history, best = f"history{self._suffix}", f"best{self._suffix}"
+        if self.num_timesteps == 0 or history not in self._state:
+            self._state.update({history: [], best: None})
+        if best not in self._state:  # Release 0.1 stored none, and went by the return.
+            returns = {at: one["return"] for at, one in enumerate(self.history) if one["steps"]}
+            finite = [at for at, value in returns.items() if math.isfinite(value)]
+            self._state[best] = max(finite, key=returns.__getitem__, default=None)
         # A teacher knows its targets only once its own callback has started.
         self._sets = {}
         if not teachers_of(callbacks[callbacks.index(self) :]):
-            self._aim()
+            self._choose_tasks()
 
-    def _aim(self) -> None:
+    def _choose_tasks(self) -> None:
         env = self.training_env
         drivers = [one for one in all_callbacks(self) if getattr(one, "pin_evaluation", False)]
         own = env.env_method("get_targets", indices=[0])[0] if env.has_attr("get_targets") else []
         pairs = itertools.product(own or [{}], env_targets(teachers_of(drivers)))
         self._targets = [first | second | self.task for first, second in pairs]
-        self._sets = aim(self.eval_env, self._targets, self.sets, self.episodes, env)
+        check_separate(self.eval_env, env)
+        pin_task(self.eval_env, self._targets[0], env)
+        parameters = env_parameters(self.eval_env)
+        self._sets = task_sets.build_sets(self.sets, parameters, self._targets, self.episodes)
 
     def _on_rollout_start(self) -> None:
         if not self._sets:
-            self._aim()
+            self._choose_tasks()
         # Between rollouts the agent has learnt from every step so far.
         if self.model.num_timesteps // self.every > self._latest // self.every:
             self.evaluate()
@@ -220,39 +244,3 @@ def teachers_of(callbacks: Sequence[BaseCallback]) -> list[Teacher]:
     """The teachers that these callbacks drive."""
     drivers = [one for one in callbacks if isinstance(one, CurriculumCallback)]
     return [teacher for one in drivers for teacher in one.curricula]
-
-
-def aim(
-    env: VecEnv,
-    targets: Sequence[Task],
-    specs: Mapping[str, Mapping[str, Any]],
-    episodes: int,
-    training_env: VecEnv,
-) -> dict[str, TaskSet]:
-    """Pin ``env`` to the first target, and return the set of targets and the described sets."""
-    _warn_of_wrappers(env)
-    targets = task_sets.distinct(targets)
-    pin_task(env, targets[0], training_env)
-    parameters = env_parameters(env)
-    with located("A target"):
-        targets = [check_task(held_out(parameters), target) for target in targets]
-    chosen = task_sets.target_set(targets if len(targets) > 1 else [{}], episodes)
-    sets = {task_sets.TARGET: chosen}
-    for name, spec in specs.items():
-        with located(f"The set {name!r}"):
-            if not parameters and "held_out" not in spec:
-                raise CurriculumError("The env has no task parameters. Add a CurriculumWrapper.")
-            sets[name] = task_sets.build_set(spec, parameters, chosen.tasks, episodes)
-    return sets
-
-
-def _warn_of_wrappers(env: VecEnv) -> None:
-    warn_if_raw_rewards_are_hidden(env)
-    if any(env.env_is_wrapped(gym.wrappers.NormalizeObservation)):
-        warnings.warn(
-            "NormalizeObservation keeps its statistics inside each env, so the agent is evaluated "
-            "on observations scaled unlike its training's. Use VecNormalize in its place "
-            "(env.normalize in a preset).",
-            CurriculumWarning,
-            stacklevel=2,
-        )

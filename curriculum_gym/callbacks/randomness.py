@@ -18,16 +18,18 @@ def isolated(model: BaseAlgorithm, seed: int) -> Iterator[None]:
         np.random.get_state(),
         explorer.state,
     )
-    devices = [model.device] if model.device.type == "cuda" else []
-    with th.random.fork_rng(devices):
+    device = model.device
+    with th.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
         try:
             random.seed(seed)
             np.random.seed(seed % 2**32)
             explorer.state = type(explorer)(seed).state
             th.default_generator.manual_seed(seed)
-            for device in devices:
+            if device.type == "cuda":
                 with th.cuda.device(device):
                     th.cuda.manual_seed(seed)
+            elif device.type != "cpu":
+                th.get_device_module(device.type).manual_seed(seed)
             yield
         finally:
             random.setstate(python_state)

@@ -83,6 +83,19 @@ def test_the_best_score_survives_a_load_and_a_dotted_name_gets_its_zip(tiny, tmp
     assert PPO.load(tmp_path / "a_0.5.zip").num_timesteps == 50
 
 
+def test_the_first_releases_state_knows_its_best(tiny):
+    model, callback = tiny(PPO, paid()).learn(50), TargetEvalCallback(paid(), 50, 1)
+    history = [{"steps": steps, "return": value} for steps, value in [(0, 99), (9, 50), (50, 1)]]
+    model.evaluation_state = {"format": 1, "history": history}
+    model.learn(50, callback, reset_num_timesteps=False)
+    assert callback.best["steps"] == 9
+
+
+def test_the_training_env_is_refused_with_no_curriculum_too(tiny):
+    with pytest.raises(cg.CurriculumError, match="second env"):
+        tiny(PPO, env := gym.make("CartPole-v1")).learn(50, TargetEvalCallback(env))
+
+
 def test_a_function_in_place_of_the_env_is_refused():
     with pytest.raises(cg.CurriculumError, match="Call it"):
         TargetEvalCallback(lambda: gym.make("CartPole-v1"))

@@ -1,18 +1,25 @@
 """Evaluation is of what was asked: the right tasks, raw rewards, and draws of its own."""
 
 import copy
+import types
 
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch as th
+from hypothesis import given
+from hypothesis import strategies as st
+from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO, SAC, TD3
+from stable_baselines3.common.atari_wrappers import ClipRewardEnv, EpisodicLifeEnv
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 import curriculum_gym as cg
 from curriculum_gym.callbacks import CurriculumCallback, TargetEvalCallback
-from curriculum_gym.callbacks.episodes import by_task, run_episodes
+from curriculum_gym.callbacks.episodes import by_task, run_episodes, worst_mean
+from curriculum_gym.callbacks.normalizers import pooled_statistics
+from curriculum_gym.callbacks.randomness import isolated
 from curriculum_gym.core.task_sets import TaskSet
 from curriculum_gym.zoo.building.batched import make_batched
 
@@ -210,7 +217,130 @@ def test_a_policy_that_cannot_sample_says_so(tiny):
         sampled_returns(tiny(TD3, Payer(space)), space)
 
 
-def test_statistics_that_evaluation_cannot_share_are_reported(tiny):
-    callback = TargetEvalCallback(gym.wrappers.NormalizeObservation(payer()), 50, 1)
-    with pytest.warns(cg.CurriculumWarning, match="NormalizeObservation"):
-        tiny(PPO, payer()).learn(50, callback)
+@given(st.lists(st.floats(-100, 100), min_size=1, max_size=40))
+def test_the_worst_tenth_is_the_lowest_of_ten_copies(scores):
+    lowest = np.sort(np.repeat(scores, 10))[: len(scores)]
+    assert worst_mean(scores) == pytest.approx(lowest.mean(), abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("best_by", "steps"), [("return", 50), ("worst_return", 100), ("worst_success", 100)]
+)
+def test_the_best_model_goes_by_the_chosen_score(tiny, best_by, steps):
+    class Uneven(gym.Wrapper):
+        """The targets pay 0 and 18 after 50 steps, and 4 and 6 after 100."""
+
+        def step(self, action):
+            observation, _, *rest = self.env.step(action)
+            pays = (2, 3) if model.num_timesteps == 100 else (0, 9)
+            return observation, pays[int(self.unwrapped.pay)], *rest
+
+    env = cg.CurriculumWrapper(Uneven(Payer()), attributes={"pay": (0.0, 9.0)})
+    callback = TargetEvalCallback(env, 50, 2, min_return=1, best_by=best_by)
+    model = tiny(PPO, payer())
+    model.learn(150, [CurriculumCallback(Fixed(0, 1)), callback])
+    assert [entry["worst_return"] for entry in callback.history] == [0, 0, 4, 0]
+    assert callback.best["steps"] == steps
+
+
+def test_a_best_model_cannot_go_by_a_success_that_nothing_judges(tiny):
+    with pytest.raises(cg.CurriculumError, match="nothing judges success"):
+        tiny(PPO, payer()).learn(50, TargetEvalCallback(payer(), best_by="success"))
+
+
+def test_choices_go_by_name_in_the_task_and_in_sets(tiny):
+    def make():
+        return cg.CurriculumWrapper(Payer(), parameters=[mode], apply=set_pay)
+
+    def set_pay(env, task):
+        env.pay = 10.0 * task["mode"]
+
+    mode = cg.Parameter("mode", 0, 2, 0, integer=True, choices=("low", "fair", "high"))
+    sets = {"listed": [{"mode": "high"}], "swept": {"grid": {"mode": "low, fair"}}}
+    callback = TargetEvalCallback(make(), 500, 1, task={"mode": "fair"}, sets=sets)
+    tiny(PPO, make()).learn(50, callback)
+    assert [callback.best[f"{name}return"] for name in ("", "listed/", "swept/")] == [20, 40, 10]
+
+
+@pytest.mark.parametrize("wrap", [gym.wrappers.NormalizeReward, ClipRewardEnv])
+def test_returns_are_raw_with_no_curriculum_wrapper(tiny, wrap):
+    env = Payer()
+    env.pay = 4.0
+    assert (
+        run_episodes(tiny(PPO, Payer()), DummyVecEnv([lambda: wrap(env)]), 1)[0].total_reward == 8
+    )
+
+
+def test_normalize_observation_scales_as_it_does_in_all_the_training_envs(tiny):
+    class Shown(Payer):
+        def reset(self, **arguments):
+            return np.float32([self.pay]), super().reset(**arguments)[1]
+
+    def envs(*pays):
+        def make(pay):
+            env = cg.CurriculumWrapper(Shown(), attributes={"pay": (0.0, 9.0)}, task={"pay": pay})
+            return gym.wrappers.NormalizeReward(gym.wrappers.NormalizeObservation(env))
+
+        return DummyVecEnv([lambda pay=pay: make(pay) for pay in pays])
+
+    model, seen, env = tiny(PPO, envs(1, 5)), [], envs(7)
+    model.get_env().reset()
+    model.predict = lambda observations, *_: (seen.append(observations.item()) or [0], None)
+    before = pooled_statistics(model.get_env())
+    run_episodes(model, env, 2)
+    assert seen == pytest.approx([(7 - 3) / 2, (1 - 3) / 2] * 2, rel=1e-3)
+    assert pooled_statistics(model.get_env()) == before
+    assert "update" not in vars(env.get_attr("obs_rms")[0])
+    with pytest.raises(cg.CurriculumError, match="only one is under NormalizeObservation"):
+        run_episodes(model, payers(), 1)
+
+
+@pytest.mark.parametrize(("is_outside", "paid_steps"), [(True, 9), (False, 7)])
+def test_each_episode_is_a_whole_new_game(tiny, is_outside, paid_steps):
+    class Arcade(Payer):
+        """Three lives of three steps. EpisodicLifeEnv spends a step after each of the first two."""
+
+        ale = property(lambda self: types.SimpleNamespace(lives=lambda: 3 - self.age // 3))
+
+        def step(self, action):
+            return *super().step(action)[:2], self.age == 9, False, {}
+
+    def make():
+        inner, outer = (gym.Wrapper, EpisodicLifeEnv)[:: 1 if is_outside else -1]
+        return outer(cg.CurriculumWrapper(inner(Arcade()), attributes={"pay": (0.0, 9.0)}))
+
+    # The second env is left in the middle of a game.
+    env, chosen = DummyVecEnv([make] * 2), TaskSet([{"pay": pay} for pay in (1, 2, 3)], 1)
+    env.reset()
+    env.step(np.zeros(2))
+    records = run_episodes(tiny(PPO, payer()), env, chosen)
+    assert [one.total_reward for one in records] == [paid_steps * pay for pay in (1, 2, 3)]
+
+
+@pytest.mark.parametrize(
+    ("has_masks", "use_masking", "expected"),
+    [(1, True, {1}), (1, False, {0, 1}), (0, False, {0, 1})],
+)
+def test_masks_apply_only_where_training_uses_them(has_masks, use_masking, expected):
+    def make():
+        env = Payer(echoes=True)
+        if has_masks:
+            env.action_masks = lambda: np.array([False, True])
+        return env
+
+    callback = TargetEvalCallback(DummyVecEnv([make] * 20), 500, 20, deterministic=False)
+    model = MaskablePPO("MlpPolicy", make(), n_steps=4, batch_size=4, n_epochs=1, seed=0)
+    model.learn(4, callback, use_masking=use_masking)
+    assert {one.total_reward for one in callback.records} == expected
+
+
+def test_apples_generator_is_seeded_and_put_back(monkeypatch):
+    states = ["training's"]
+    monkeypatch.setattr(th.mps, "get_rng_state", lambda device: states[-1])
+    monkeypatch.setattr(th.mps, "set_rng_state", lambda state, device: states.append(state))
+    monkeypatch.setattr(th.mps, "manual_seed", states.append)
+    with isolated(
+        types.SimpleNamespace(device=th.device("mps"), action_space=Payer().action_space), 7
+    ):
+        assert states[-1] == 7
+    assert states[-1] == "training's"

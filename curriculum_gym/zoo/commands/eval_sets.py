@@ -1,8 +1,9 @@
 """Read which tasks ``eval`` is to score, and give out the score on each."""
 
+import json
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from rich.text import Text
 
 from curriculum_gym.atomic import replacing
 from curriculum_gym.core import task_sets
+from curriculum_gym.core.parameters import Parameter
 from curriculum_gym.errors import CurriculumError, located, unknown
 from curriculum_gym.files import as_path
 from curriculum_gym.zoo.config.pairs import split_pairs
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 _OUTCOMES = ("return", "success")
 _MOST_PRINTED = 30
+_MAP_FORMAT = 1
 
 
 def chosen_spec(
@@ -43,7 +46,9 @@ def chosen_spec(
         described = {"grid": _axes(grid)} if grid else {"held_out": held_out}
         spec = task_sets.checked_spec(_named_set(folder, on) if on else described)
         if parameters:
-            task_sets.build_set(spec, parameters, [{}], episodes=1)
+            chosen = task_sets.build_set(spec, parameters, [{}], episodes=1)
+            if "tasks" in spec:
+                spec["tasks"] = chosen.tasks  # Or a column of labels would be reported twice.
     return spec
 
 
@@ -78,15 +83,30 @@ def check_writable(out: Path) -> None:
 
 
 def write_map(
-    folder: RunFolder, scores: "Sequence[TaskScore]", names: Sequence[str], out: Path
+    folder: RunFolder,
+    scores: "Sequence[TaskScore]",
+    names: Sequence[str],
+    out: Path,
+    file: Path | None = None,
 ) -> dict[str, str]:
-    """Write map.csv and map.png in ``out``, and return their paths."""
+    """Write the map of the model in ``file``: its table, its picture and what it is a map of."""
+    from curriculum_gym.callbacks.episodes import shared_values
+    from curriculum_gym.zoo.evaluating.scoring import saved_attribute
     from curriculum_gym.zoo.reporting.run_plot import plot_map
 
+    file = file or folder.path / run_folder.MODEL
     swept = [f"task/{name}" if name in _OUTCOMES else name for name in names]
     rows = [[*map(one.task.get, names), *map(one.means.get, _OUTCOMES)] for one in scores]
     table, picture = out / run_folder.MAP, out / run_folder.MAP_PLOT
     RunFolder(out).write_text(table.name, as_csv([[*swept, *_OUTCOMES], *rows]))
+    about = {
+        "format": _MAP_FORMAT,
+        "model": file.name,
+        "steps": saved_attribute(file, "num_timesteps"),
+        "episodes": min(one.episodes for one in scores),
+        "fixed": shared_values([one.task for one in scores]),
+    }
+    RunFolder(out).write_text(table.with_suffix(".json").name, json.dumps(about, indent=2) + "\n")
     columns = dict(zip([*swept, *_OUTCOMES], np.array(rows, dtype=float).T, strict=True))
     with writing(out), replacing(picture) as partial:
         plot_map(folder, columns, swept, partial)
@@ -98,7 +118,17 @@ def as_rows(scores: "Sequence[TaskScore]") -> list[dict[str, Any]]:
     return [{"task": one.task, "episodes": one.episodes, **one.means} for one in scores]
 
 
-def print_scores(scores: "Sequence[TaskScore]") -> None:
+def with_names(task: Mapping[str, float], parameters: Sequence[Parameter]) -> dict[str, Any]:
+    """The task as one would type it, with each choice that has a name by that name."""
+    names = {
+        one.name: one.choices[int(task[one.name])]
+        for one in parameters
+        if one.choices and one.name in task
+    }
+    return {**task, **{key: name for key, name in names.items() if isinstance(name, str)}}
+
+
+def print_scores(scores: "Sequence[TaskScore]", parameters: Sequence[Parameter] = ()) -> None:
     """Print the score on each task, if there are several and they fit on a screen."""
     if not 1 < len(scores) <= _MOST_PRINTED:
         return
@@ -110,6 +140,8 @@ def print_scores(scores: "Sequence[TaskScore]") -> None:
     for name in (*names, *outcomes):
         table.add_column(Text(name), justify="right")
     for one in scores:
-        task = [f"{one.task[name]:.10g}" if name in one.task else "" for name in names]
+        values = with_names(one.task, parameters)
+        cells = [values.get(name, "") for name in names]
+        task = [Text(cell if isinstance(cell, str) else f"{cell:.10g}") for cell in cells]
         table.add_row(*task, *(f"{one.means.get(name, np.nan):.4g}" for name in outcomes))
     Console().print(table, "")

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from curriculum_gym.core.task_sets import checked_specs
+from curriculum_gym.core.task_sets import CRITERIA, checked_specs
+from curriculum_gym.errors import unknown
 from curriculum_gym.files import with_numbers
 from curriculum_gym.zoo.config.fields import Count, Number, Section
 
@@ -22,6 +23,12 @@ def _check_sets(specs: Any) -> dict[str, Any]:
     return checked
 
 
+def _check_criterion(name: Any) -> str:
+    if name not in CRITERIA:
+        raise unknown("score", name, CRITERIA)
+    return name
+
+
 class EvalSettings(Section):
     """How to evaluate on the targets, and on what else."""
 
@@ -32,5 +39,6 @@ class EvalSettings(Section):
     tries: Count = 1
     success: str | None = None
     min_return: Number | None = None
+    best_by: Annotated[str, BeforeValidator(_check_criterion)] | None = None
     sets: Annotated[dict[str, Any], BeforeValidator(_check_sets)] | None = None
     probes: bool | None = None

@@ -35,14 +35,12 @@ def episode_metrics(episodes: "Sequence[EpisodeRecord]") -> dict[str, float]:
 
     K is 2, 4, 8 and so on, and the number of tries.
     """
-    judged = [episode for episode in episodes if episode.success is not None]
-    if not judged:
+    if all(episode.success is None for episode in episodes):
         return {}
-    metrics = {"success": float(np.mean([bool(episode.success) for episode in judged]))}
+    metrics = {"success": float(np.mean([bool(episode.success) for episode in episodes]))}
     by_seed = defaultdict(list)
-    for episode in judged:
-        if episode.seed is not None:
-            by_seed[episode.seed].append(bool(episode.success))
+    for episode in episodes:
+        by_seed[episode.seed].append(bool(episode.success))
     tries = min(map(len, by_seed.values()), default=1)
     for k in sorted({tries, *(2**power for power in range(tries.bit_length()))} - {1}):
         chances = [pass_at_k(len(group), sum(group), k) for group in by_seed.values()]

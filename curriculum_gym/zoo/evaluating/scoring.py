@@ -1,7 +1,6 @@
 """Rebuild a run's agent, and score it. Nothing here unpickles."""
 
 import copy
-import functools
 import json
 import pickle
 import zipfile
@@ -14,11 +13,12 @@ import gymnasium as gym
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.save_util import load_from_zip_file
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from curriculum_gym.callbacks.acting import check_finite_weights
 from curriculum_gym.callbacks.episodes import EpisodeRecord, summarize
 from curriculum_gym.callbacks.evaluation import teachers_of
+from curriculum_gym.callbacks.normalizers import STATISTICS, load_statistics, pooled_statistics
 from curriculum_gym.callbacks.randomness import isolated
 from curriculum_gym.callbacks.recording import env_parameters
 from curriculum_gym.core.driver import Driver, env_targets
@@ -34,6 +34,9 @@ from curriculum_gym.zoo.evaluating.metrics import env_metrics, episode_metrics
 from curriculum_gym.zoo.evaluating.video import record
 from curriculum_gym.zoo.storage.normalizer_file import load_normalizer, scales_observations
 from curriculum_gym.zoo.storage.run_folder import CONFIG, RunFolder, normalizer_of
+
+# The model's attribute that holds the statistics of a NormalizeObservation among env.wrappers.
+SAVED_STATISTICS = "observation_statistics"
 
 
 def figures(env: VecEnv, records: Sequence[EpisodeRecord]) -> dict[str, float]:
@@ -94,6 +97,21 @@ def load_weights(model: BaseAlgorithm, file: Path, settings: object) -> None:
         )
     if normalizer and statistics.exists():
         load_normalizer(normalizer, statistics)
+    env, saved = model.get_env(), saved_attribute(file, SAVED_STATISTICS)
+    if env and env.has_attr(STATISTICS) != bool(saved):
+        raise CurriculumError(
+            f"Of {file} and {settings}, only one has the statistics of NormalizeObservation, so "
+            "the weights would see another scale. Give both the same env.wrappers, or train again."
+        )
+    if env and saved:
+        load_statistics(env, saved)
+
+
+def saved_attribute(file: Path, name: str) -> Any:
+    """An attribute of a saved model that is plain JSON in its zip, or None."""
+    with zipfile.ZipFile(file) as archive, suppress(KeyError, TypeError, ValueError):
+        return json.loads(archive.read("data"))[name]
+    return None
 
 
 @contextmanager
@@ -104,7 +122,8 @@ def opened_agent(folder: RunFolder, file: Path) -> Iterator[tuple[BaseAlgorithm,
     with closing(agent_building.make_training_env(_in_one_process(preset))) as home:
         model = agent_building.make_model(preset, home)
         load_weights(model, file, folder.path / CONFIG)
-        _restore_exploration(model, file)
+        if isinstance(rate := saved_attribute(file, "exploration_rate"), float):
+            model.exploration_rate = rate  # type: ignore[attr-defined]  # A new DQN never explores.
         yield model, prepared_teachers(agent_building.make_callbacks(preset), home)
 
 
@@ -122,35 +141,29 @@ def opened_run(
         yield model, env
 
 
-def _restore_exploration(model: Any, file: Path) -> None:
-    """A new DQN never explores. The saved rate is a plain number in the zip's JSON."""
-    if hasattr(model, "exploration_rate"):
-        with zipfile.ZipFile(file) as archive, suppress(KeyError, TypeError, ValueError):
-            model.exploration_rate = float(json.loads(archive.read("data"))["exploration_rate"])
-
-
 def film(
     model: BaseAlgorithm, preset: Preset, episode: EpisodeRecord, file: Path, deterministic: bool
 ) -> None:
     """Record an episode from the task and the seed of ``episode``."""
-    normalizer = model.get_vec_normalize_env()
+    normalizer, home = model.get_vec_normalize_env(), model.get_env()
+
+    def make() -> gym.Env[Any, Any]:
+        env = make_env(preset.env, render_mode="rgb_array")
+        if episode.task:
+            env.get_wrapper_attr("pin_task")(episode.task)
+        if home and (statistics := pooled_statistics(home)):
+            load_statistics(DummyVecEnv([lambda: env]), statistics, frozen=True)
+        return env
+
     with isolated(model, episode.seed):
         record(
             model,
-            functools.partial(make_filmed_env, preset, episode.task),
+            make,
             file,
             deterministic=deterministic,
             seed=episode.seed,
             normalize_observation=normalizer.normalize_obs if normalizer else None,
         )
-
-
-def make_filmed_env(preset: Preset, task: Mapping[str, float]) -> gym.Env[Any, Any]:
-    """One env on ``task`` that renders frames."""
-    env = make_env(preset.env, render_mode="rgb_array")
-    if task:
-        env.get_wrapper_attr("pin_task")(task)
-    return env
 
 
 def _in_one_process(preset: Preset) -> Preset:

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import importlib.util
-import inspect
 import itertools
 import math
 import os
@@ -138,14 +137,17 @@ def _play(
     normalize: Callable[[Any], Any],
 ) -> Iterator[None]:
     """Run an episode, pausing after the reset and after each step."""
+    # It loads torch, which a refusal by `prepare_video` need not wait for.
+    from curriculum_gym.callbacks.acting import takes_masks
+
     observation, _ = env.reset(seed=seed)
     yield
     state, ended = None, False
-    takes_masks = "action_masks" in inspect.signature(model.predict).parameters
+    is_masked = takes_masks(model) and env.has_wrapper_attr("action_masks")
     if getattr(model, "use_sde", False):
         getattr(model, "policy", model).reset_noise(1)
     while not ended:
-        masks = {"action_masks": env.get_wrapper_attr("action_masks")()} if takes_masks else {}
+        masks = {"action_masks": env.get_wrapper_attr("action_masks")()} if is_masked else {}
         action, state = model.predict(
             normalize(observation), state=state, deterministic=deterministic, **masks
         )

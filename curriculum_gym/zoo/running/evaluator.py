@@ -1,22 +1,23 @@
 """The callback that evaluates a run, and writes its scores and its best model."""
 
 import warnings
-from collections.abc import Sequence
 
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from curriculum_gym.callbacks import TargetEvalCallback
-from curriculum_gym.callbacks.episodes import EpisodeRecord, TaskScore, by_task
+from curriculum_gym.callbacks.episodes import EpisodeRecord, TaskScore, by_task, with_target_scores
 from curriculum_gym.callbacks.evaluation import teachers_of
+from curriculum_gym.callbacks.normalizers import STATISTICS, load_statistics, pooled_statistics
 from curriculum_gym.callbacks.pinning import pin_task
 from curriculum_gym.callbacks.recording import all_callbacks, env_parameters
 from curriculum_gym.core.parameters import SEED
-from curriculum_gym.core.task_sets import TARGET, distinct
+from curriculum_gym.core.task_sets import MAP, TARGET, distinct
 from curriculum_gym.errors import CurriculumWarning
 from curriculum_gym.zoo.building.agent_building import make_evaluation_env
 from curriculum_gym.zoo.config.preset import Preset
-from curriculum_gym.zoo.evaluating.probes import FINE_EPISODES, Probes
+from curriculum_gym.zoo.evaluating.probes import BATCH_WIDTH, Probes
+from curriculum_gym.zoo.evaluating.scoring import SAVED_STATISTICS
 from curriculum_gym.zoo.storage import run_folder
 from curriculum_gym.zoo.storage.checkpoints import save_agent
 from curriculum_gym.zoo.storage.run_folder import RunFolder
@@ -25,6 +26,7 @@ from curriculum_gym.zoo.storage.tables import as_csv
 from curriculum_gym.zoo.storage.task_tables import OUTCOMES, scores_header
 
 _COLUMNS = ("steps", "return", "return_std", "discounted_return", "length", "success")
+_WORST_COLUMNS = ("worst_return", "worst_success")
 _DEFAULT_EVALUATIONS = 10
 # Roughly what an evaluation step costs, in training steps. A batch's step is one step of all its
 # envs, as it takes about as long whatever their number.
@@ -45,6 +47,7 @@ class Evaluator(TargetEvalCallback):
             sets=settings.sets,
             success=settings.success,
             min_return=settings.min_return,
+            best_by=settings.best_by or "return",
         )
         self._preset, self._folder = preset, folder
         self._parameters = env_parameters(env)
@@ -57,9 +60,12 @@ class Evaluator(TargetEvalCallback):
             self._probe_env.close()
 
     def evaluate(self) -> None:
+        self._keep_statistics()
         super().evaluate()
         self.write_history()
         scores = self.scores | self._probe()
+        if MAP in scores:
+            scores[MAP] = with_target_scores(scores[MAP], scores[TARGET])
         if len(scores[TARGET]) == 1:
             del scores[TARGET]  # evaluations.csv has it.
         self._append_scores(scores)
@@ -86,35 +92,52 @@ class Evaluator(TargetEvalCallback):
 
     def write_history(self) -> None:
         """Write evaluations.csv."""
-        rows = [[entry.get(name) for name in _COLUMNS] for entry in self.history]
-        self._folder.write_text(run_folder.EVALUATIONS, as_csv([_COLUMNS, *rows]))
+        has_worst = any("worst_return" in entry for entry in self.history)
+        columns = _COLUMNS + (_WORST_COLUMNS if has_worst else ())
+        rows = [[entry.get(name) for name in columns] for entry in self.history]
+        self._folder.write_text(run_folder.EVALUATIONS, as_csv([columns, *rows]))
 
     def _on_training_start(self) -> None:
         super()._on_training_start()
+        self._has_statistics = self.training_env.has_attr(STATISTICS)
+        if self._has_statistics and hasattr(self.model, SAVED_STATISTICS):
+            load_statistics(self.training_env, getattr(self.model, SAVED_STATISTICS))
         wanted = self._preset.eval.probes
         if wanted is False:
             return
         is_batch = self.eval_env.has_attr("pin_tasks")
         cost = _OFF_POLICY_COST if isinstance(self.model, OffPolicyAlgorithm) else _ON_POLICY_COST
+        cost *= self.eval_env.num_envs
         if is_batch:
-            cost = _BATCH_COST * self.model.n_envs / FINE_EPISODES
-            self._probe_env = make_evaluation_env(self._preset.env, FINE_EPISODES)
+            cost = _BATCH_COST * self.model.n_envs
+            self._probe_env = make_evaluation_env(self._preset.env, BATCH_WIDTH)
             pin_task(self._probe_env, self._targets[0], self.training_env)
         self._probes = Probes(
             self._state.setdefault("probes", {}),
             teachers_of(all_callbacks(self)),
             self._parameters,
             self._preset.steps,
+            width=self._probe_env.num_envs,
             step_cost=0.0 if wanted else cost,
             is_fine=bool(wanted) or is_batch,
         )
+
+    def _on_rollout_start(self) -> None:
+        self._keep_statistics()
+        super()._on_rollout_start()
+
+    def _keep_statistics(self) -> None:
+        """``NormalizeObservation``'s statistics ride on the model, so that every save has them."""
+        if self._has_statistics:
+            setattr(self.model, SAVED_STATISTICS, pooled_statistics(self.training_env))
 
     def _probe(self) -> dict[str, list[TaskScore]]:
         if self._probes is None:
             return {}
         scores = {}
         latest = self.history[-1]
-        for name, chosen in self._probes.due(int(latest["steps"]), latest["length"]).items():
+        due = self._probes.due(int(latest["steps"]), self._sets[TARGET], latest["length"])
+        for name, chosen in due.items():
             if name in self.scores:
                 continue
             try:
@@ -123,7 +146,7 @@ class Evaluator(TargetEvalCallback):
                 # Nobody asked for these tasks, so an env that cannot run one must not end the run.
                 self._give_up_probes(name, error)
                 break
-            self._probes.charge(name, chosen, _env_steps(records, self._probe_env.num_envs))
+            self._probes.charge(name, [record.length for record in records])
             scores[name] = by_task(records, chosen)
         return scores
 
@@ -151,9 +174,3 @@ class Evaluator(TargetEvalCallback):
 
     def _save_best(self) -> None:
         save_agent(self.model, self._folder.path / run_folder.BEST_MODEL)
-
-
-def _env_steps(records: Sequence[EpisodeRecord], n_envs: int) -> int:
-    """The steps that the envs took. All go on until the longest episode beside them has ended."""
-    lengths = [record.length for record in records]
-    return n_envs * sum(max(lengths[at : at + n_envs]) for at in range(0, len(lengths), n_envs))

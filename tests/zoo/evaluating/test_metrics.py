@@ -33,6 +33,10 @@ def test_tries_are_grouped_by_seed():
     assert episode_metrics(episodes) == pytest.approx(expected)
 
 
+def test_an_episode_that_reports_no_success_has_failed():
+    assert episode_metrics([EpisodeRecord(0, success=True), EpisodeRecord(1)]) == {"success": 0.5}
+
+
 def test_figures_without_data_are_left_out():
     assert episode_metrics([]) == {}
     assert episode_metrics([EpisodeRecord(0, success=True)]) == {"success": 1}

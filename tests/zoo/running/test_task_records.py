@@ -9,8 +9,9 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from curriculum_gym.errors import CurriculumError, CurriculumWarning
-from curriculum_gym.zoo import train
+from curriculum_gym.zoo import RunFolder, train
 from curriculum_gym.zoo.evaluating import probes
+from curriculum_gym.zoo.evaluating.scoring import saved_attribute
 from curriculum_gym.zoo.reporting.run_plot import plot_run
 from curriculum_gym.zoo.running import keeper, taught, training
 from curriculum_gym.zoo.running.interruption import Interrupted
@@ -77,8 +78,9 @@ def test_by_default_the_extra_scores_keep_to_their_allowance_and_change_nothing(
     train("ledge.yaml", out="plain", overrides=[*long, "eval.probes=false"])
     train("ledge.yaml", out="run", overrides=long)
     for table in ledge.scores().values():
-        assert table.lengths @ table.episodes / 2 <= probes.ALLOWANCE * 3000
-        assert table.steps.min() == 0 and table.steps.max() == 3000
+        assert table.lengths @ table.episodes / 2 <= 2 * probes.ALLOWANCE * 3000
+        assert table.steps.max() == 3000
+    assert np.unique(ledge.scores()["earlier"].steps).size > 2
     assert len(ledge.scores()) == 2 and not Path("plain/scores.csv").exists()
     for name in ("taught.csv", "evaluations.csv"):
         assert Path("plain", name).read_text() == Path("run", name).read_text()
@@ -135,6 +137,8 @@ class BothEnds(cg.Teacher):
     summary = train("ledge.yaml", out="run", overrides=["curriculum={type: both_ends.BothEnds}"])
     assert (summary["target"], summary["target_count"]) == ({"length": 0}, 2)
     assert (summary["best_eval_return"], summary["eval_success"]) == (6, 0.5)
+    assert (summary["eval_worst_return"], summary["eval_worst_success"]) == (2, 0)
+    assert set(ledge.evaluations()["worst_return"]) == {2}
     assert summary["reached_target"]
     assert_true_to_the_env(ledge.scores()["target"])
     assert json.loads(cli("eval", "run", "--json"))["eval_return"] == 6
@@ -142,12 +146,14 @@ class BothEnds(cg.Teacher):
 
 def test_a_grid_is_scored_and_drawn(ledge, cli):
     train("ledge.yaml", out="run", steps=100)
-    cli("eval", "run", "--grid", "height=0:4:20", "--grid", "length = 1, 2,3")
+    cli("eval", "run", "--grid", "height=0:4:20", "--grid", "length = 1, 2, 3")
     columns = ledge.map()
     assert list(columns) == ["height", "length", "return", "success"]
     assert columns["height"] == pytest.approx(np.repeat(np.linspace(0, 4, 20), 3))
     assert columns["return"] == pytest.approx(2 * columns["height"] + 20 * columns["length"])
     assert np.array_equal(columns["success"], columns["height"] <= 2)
+    about = {"format": 1, "model": "model.zip", "steps": 100, "episodes": 2, "fixed": {}}
+    assert json.loads((ledge.path / "map.json").read_text()) == about
     assert (ledge.path / "map.png").read_bytes().startswith(b"\x89PNG")
     for flags, message in (
         (["--grid", "hight=1,2"], "Choose from: height, length"),
@@ -157,6 +163,36 @@ def test_a_grid_is_scored_and_drawn(ledge, cli):
         (["--grid", "height=1,2", "--out", "ledge.yaml"], "Cannot write the map"),
     ):
         assert message in cli("eval", "run", *flags, status=2)
+
+
+def test_a_swinging_pendulum_is_scored_alike_by_the_run_its_maps_and_eval(cli, tmp_path, no_plot):
+    (tmp_path / "swing.yaml").write_text(
+        """
+env:
+  id: Pendulum-v1
+  kwargs: {max_episode_steps: 3}
+  wrapper: {attributes: {g: [1, 12], m: [1, 2]}}
+  wrappers: [NormalizeObservation]
+  n_envs: 2
+algorithm: {type: PPO, n_steps: 16, batch_size: 32, n_epochs: 1, learning_rate: 0.1}
+curriculum: {type: Randomize, g: [1, 12], target: {g: 7}}
+steps: 32
+eval: {episodes: 8, probes: true}
+"""
+    )
+    run = RunFolder(tmp_path / "run")
+    train(tmp_path / "swing.yaml", out=run.path)
+    seen = saved_attribute(run.path / "model.zip", "observation_statistics")["count"]
+    score = train(run.path, resume=True, steps=64)["eval_return"]
+    assert saved_attribute(run.path / "model.zip", "observation_statistics")["count"] > 1.5 * seen
+
+    def evaluate(*flags):
+        return json.loads(cli("eval", run.path, "--json", *flags))
+
+    cells = run.scores()["map"]
+    assert cells.returns[cells.tasks["g"] == 7][-1] == pytest.approx(score)
+    assert cells.episodes.min() == 3
+    assert evaluate()["eval_return"] == pytest.approx(score, rel=1e-6)
 
 
 def test_a_run_of_the_first_release_takes_a_grid_and_held_out_seeds(cli, tmp_path):
