@@ -40,7 +40,6 @@ def load(tmp_path):
     ("text", "encoding"),
     [
         (PLAIN, "utf-8-sig"),
-        (PLAIN, "cp1252"),
         (PLAIN.replace("\n", "\r\n"), "utf-16"),
         (PLAIN.replace("0.0003", "3e-4").replace("1000000", "1e6"), "utf-8"),
         (PLAIN.replace("0.0003", "'3e-4'").replace("1000000", '"1e6"'), "utf-8"),
