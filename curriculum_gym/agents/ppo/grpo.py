@@ -80,7 +80,7 @@ class GRPO(StabilizedPPO):
     def _prepare_rollout(self) -> np.ndarray:
         buffer, ends = self.rollout_buffer, self._episode_ends()
         scores = episode_sums(self._rewards[..., None], buffer.episode_starts)[..., 0]
-        if self.actor_curiosity and self._is_curious():
+        if self.actor_curiosity and self._is_curious(self.num_timesteps):
             scores += self._actor_bonus()
         episode = buffer.episode_starts.cumsum(0).astype(int) - 1
         ends[-1] |= episode[-1] == 0

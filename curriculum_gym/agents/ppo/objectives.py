@@ -4,21 +4,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
+# PPO's ε, or the pair (ε below 1, ε above 1).
+ClipRange = float | tuple[float, float]
 
-def clipped_objective(ratio: Tensor, advantages: Tensor, clip_range: float) -> Tensor:
+
+def clipped_objective(ratio: Tensor, advantages: Tensor, clip_range: ClipRange) -> Tensor:
     """PPO's min(δA, clip(δ, 1 − ε, 1 + ε)A), for the ratio δ = π/π_old (arXiv 1707.06347).
 
     >>> clipped_objective(torch.tensor([2.0, 2.0]), torch.tensor([1.0, -1.0]), 0.25).tolist()
     [1.25, -2.0]
     """
-    clipped = torch.clamp(ratio, 1 - clip_range, 1 + clip_range)
+    clipped = torch.clamp(ratio, *_limits(clip_range))
     return torch.min(advantages * ratio, advantages * clipped)
 
 
 def gppo_objective(
     log_ratio: Tensor,
     advantages: Tensor,
-    clip_range: float,
+    clip_range: ClipRange,
     beta_low: float = 0.5,
     beta_high: float = 1.0,
 ) -> Tensor:
@@ -31,8 +34,9 @@ def gppo_objective(
     with torch.no_grad():
         weight = ratio = log_ratio.exp()
         low, high = _clipped_sides(ratio, advantages, clip_range)
-        weight = weight.masked_fill(low, beta_low * (1 - clip_range))
-        weight = weight.masked_fill(high, beta_high * (1 + clip_range))
+        lowest, highest = _limits(clip_range)
+        weight = weight.masked_fill(low, beta_low * lowest)
+        weight = weight.masked_fill(high, beta_high * highest)
     # δ/sg(δ) in logs, so that a ratio that underflows to 0 gives no NaN.
     return weight * advantages * (log_ratio - log_ratio.detach()).exp()
 
@@ -53,7 +57,7 @@ def clip_cov_mask(
     log_probs: Tensor,
     ratio: Tensor,
     advantages: Tensor,
-    clip_range: float,
+    clip_range: ClipRange,
     fraction: float,
     generator: np.random.Generator,
     bounds: tuple[float, float] = (1.0, 5.0),
@@ -95,8 +99,16 @@ def boost_head(
     return log_probs + boost * advantages.sign() * (head_log_probs - head_log_probs.detach())
 
 
-def _clipped_sides(ratio: Tensor, advantages: Tensor, clip_range: float) -> tuple[Tensor, Tensor]:
-    return (ratio < 1 - clip_range) & (advantages < 0), (ratio > 1 + clip_range) & (advantages > 0)
+def _clipped_sides(
+    ratio: Tensor, advantages: Tensor, clip_range: ClipRange
+) -> tuple[Tensor, Tensor]:
+    lowest, highest = _limits(clip_range)
+    return (ratio < lowest) & (advantages < 0), (ratio > highest) & (advantages > 0)
+
+
+def _limits(clip_range: ClipRange) -> tuple[float, float]:
+    below, above = clip_range if isinstance(clip_range, tuple) else (clip_range, clip_range)
+    return 1 - below, 1 + above
 
 
 def _count(fraction: float, samples: int) -> int:

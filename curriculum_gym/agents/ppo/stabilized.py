@@ -19,6 +19,7 @@ from curriculum_gym.agents.ppo import objectives
 from curriculum_gym.agents.ppo.advantages import curiosity_bonus, episode_sums
 from curriculum_gym.agents.ppo.critic import add_heads, bootstrapped_value_loss
 from curriculum_gym.agents.ppo.reward_tap import RewardTap
+from curriculum_gym.agents.ppo.stabilizers import Stabilizers
 from curriculum_gym.callbacks.recording import warn_if_raw_rewards_are_hidden
 from curriculum_gym.errors import CurriculumError, check_count, check_number
 
@@ -26,7 +27,7 @@ CRITIC_CURIOSITY_SCALE = 0.5
 HEAD_SAMPLE = 0.5  # the share of each rollout that one value head trains on
 
 
-class StabilizedPPO(PPO):
+class StabilizedPPO(Stabilizers, PPO):
     """SB3's PPO, plus options that are all off by default. With all off, updates are identical.
 
     Takes every argument of PPO, and these. docs/stability.md gives the equations.
@@ -65,21 +66,13 @@ class StabilizedPPO(PPO):
         curiosity_until: int | None = None,
         **kwargs: Any,
     ) -> None:
-        self.clip_cov = check_number("clip_cov", clip_cov, 0, 1)
-        self.clip_cov_bounds = _pair("clip_cov_bounds", clip_cov_bounds, -np.inf)
-        self.kl_cov = check_number("kl_cov", kl_cov, 0, 1)
-        self.kl_cov_coef = check_number("kl_cov_coef", kl_cov_coef, 0)
-        self.gppo = None
-        if gppo is not False and gppo is not None:
-            self.gppo = _pair("gppo", (0.5, 1.0) if gppo is True else gppo, 0)
+        self._set_stabilizers(
+            clip_cov, clip_cov_bounds, kl_cov, kl_cov_coef, gppo, actor_curiosity, curiosity_until
+        )
         self.strategy_boost = check_number("strategy_boost", strategy_boost, 0, 1)
         self.strategy_head = check_count("strategy_head", strategy_head, 0)
-        self.actor_curiosity = check_number("actor_curiosity", actor_curiosity, 0)
         self.critic_curiosity = check_number("critic_curiosity", critic_curiosity, 0)
         self.critic_heads = check_count("critic_heads", critic_heads, 2)
-        if curiosity_until is not None:
-            curiosity_until = check_count("curiosity_until", curiosity_until)
-        self.curiosity_until = curiosity_until
         super().__init__(policy, env, *args, **kwargs)
 
     def _setup_model(self) -> None:
@@ -95,12 +88,7 @@ class StabilizedPPO(PPO):
             policy.optimizer = policy.optimizer_class(policy.parameters(), **settings)
 
     def _check_options(self) -> None:
-        if self.kl_cov and (self.clip_cov or self.gppo):
-            raise CurriculumError(
-                "kl_cov replaces clipping, which clip_cov and gppo modify. Use one or the other."
-            )
-        if self.clip_cov_bounds[0] >= self.clip_cov_bounds[1]:
-            raise CurriculumError(f"clip_cov_bounds is {self.clip_cov_bounds}. Give (low, high).")
+        self._check_stabilizers()
         if not self.strategy_boost:
             return
         if not isinstance(self.action_space, spaces.MultiDiscrete):
@@ -154,12 +142,12 @@ class StabilizedPPO(PPO):
     def _prepare_rollout(self) -> np.ndarray:
         """Settle the advantages, and return the flat indices of the samples to train on."""
         buffer = self.rollout_buffer
-        if self.actor_curiosity and self._is_curious():
+        if self.actor_curiosity and self._is_curious(self.num_timesteps):
             buffer.rewards += self._reward_scale * self._actor_bonus() * self._episode_ends()
             with torch.no_grad():
                 values = self.policy.predict_values(self._as_tensor(self._last_obs))
             buffer.compute_returns_and_advantage(values, self._episode_ends()[-1])
-        if self.critic_curiosity and self._is_curious():
+        if self.critic_curiosity and self._is_curious(self.num_timesteps):
             # After the value targets were computed, so that it stays out of them.
             bonus = curiosity_bonus(
                 buffer.advantages,
@@ -170,9 +158,6 @@ class StabilizedPPO(PPO):
             buffer.advantages += bonus
             self.logger.record("train/critic_bonus", bonus.mean())
         return np.arange(buffer.buffer_size * buffer.n_envs)
-
-    def _is_curious(self) -> bool:
-        return self.curiosity_until is None or self.num_timesteps <= self.curiosity_until
 
     def _episode_ends(self) -> np.ndarray:
         starts = self.rollout_buffer.episode_starts
@@ -280,21 +265,9 @@ class StabilizedPPO(PPO):
             head: Any = self.policy.action_dist.distribution[self.strategy_head]  # type: ignore[index]
             chosen = head.logits.gather(1, batch.actions[:, [self.strategy_head]].long())[:, 0]
             boosted = objectives.boost_head(log_probs, chosen, advantages, self.strategy_boost)
-        log_ratio = boosted - batch.old_log_prob
-        if self.kl_cov:
-            penalty = objectives.kl_cov_penalty(
-                log_probs, batch.old_log_prob, advantages, self.kl_cov
-            )
-            return log_ratio.exp() * advantages - self.kl_cov_coef * penalty
-        if self.gppo:
-            objective = objectives.gppo_objective(log_ratio, advantages, clip_range, *self.gppo)
-        else:
-            objective = objectives.clipped_objective(log_ratio.exp(), advantages, clip_range)
-        if not self.clip_cov:
-            return objective
-        ratio, (low, high) = log_ratio.detach().exp(), self.clip_cov_bounds
-        return objective * objectives.clip_cov_mask(
-            log_probs, ratio, advantages, clip_range, self.clip_cov, generator, (low, high)
+        old = batch.old_log_prob
+        return self._stabilized_objective(
+            log_probs, old, boosted - old, advantages, clip_range, generator
         )
 
     def _scheduled(self, schedule: Any) -> float:
@@ -321,9 +294,3 @@ class StabilizedPPO(PPO):
         record("train/clip_range", self._scheduled(self.clip_range))
         if self.clip_range_vf is not None:
             record("train/clip_range_vf", self._scheduled(self.clip_range_vf))
-
-
-def _pair(name: str, value: Any, low: float) -> list[float]:
-    if isinstance(value, str) or not isinstance(value, Sequence) or len(value) != 2:
-        raise CurriculumError(f"{name} must be two numbers, like [0.5, 1], not {value!r}.")
-    return [check_number(name, number, low) for number in value]
