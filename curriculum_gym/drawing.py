@@ -19,7 +19,7 @@ Array = NDArray[Any]
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444")
 # Lines that coincide show through each other's gaps.
 _DASHES = ("-", (0, (5, 1.5)), (0, (1.5, 1.5)), (0, (6, 1.5, 1.5, 1.5)))
-_MAX_LABEL = 56
+_MAX_LABEL, _MAX_NAMED_TICKS = 56, 12
 
 # Scores are cool and times are warm, so that one can be drawn over the other.
 SCORE_COLOURS = LinearSegmentedColormap.from_list("score", ["#e9edf1", "#a3d0e0", "#2b83ba"])
@@ -84,6 +84,12 @@ def label_plainly(axis: Axis) -> None:
     """Label a logarithmic axis with plain numbers."""
     axis.set_major_formatter(_PlainLogFormatter())
     axis.set_minor_formatter(_PlainLogFormatter(minor_thresholds=(1.5, 0.4)))
+
+
+def name_ticks(axis: Axis, names: Sequence[str]) -> None:
+    """Label 0, 1, 2 and so on with these names, if there are any and they fit."""
+    if 0 < len(names) <= _MAX_NAMED_TICKS:
+        axis.set_ticks(range(len(names)), [literal(name, 14) for name in names])
 
 
 def draw_line(

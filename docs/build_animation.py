@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from curriculum_gym.zoo import RunFolder, train
-from curriculum_gym.zoo.reporting.figures.animation import as_gif, frames
+from curriculum_gym.zoo.reporting.figures.animation import animations
 from curriculum_gym.zoo.reporting.history import read_history
 from curriculum_gym.zoo.reporting.score_maps import training_map
 
@@ -26,5 +26,6 @@ if __name__ == "__main__":
         if not folder.is_finished:
             train("gate-pathfinder", out=folder.path, overrides=CHANGES)
         history = read_history(folder)
-        GIF.write_bytes(as_gif(frames(training_map(history, "return"), history, dpi=100)))
+        (animation,) = animations([("", training_map(history, "return"), history)], dpi=100)
+        GIF.write_bytes(animation.as_gif())
         print(f"{GIF}: {GIF.stat().st_size / 1000:.0f} kB")

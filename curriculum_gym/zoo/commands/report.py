@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,10 @@ from curriculum_gym.errors import CurriculumError
 
 Metric = Annotated[
     str,
-    typer.Option(metavar="NAME", help="Score runs by return, discounted_return or success."),
+    typer.Option(
+        metavar="NAME",
+        help="Score runs by return, discounted_return, success, worst_return or worst_success.",
+    ),
 ]
 Threshold = Annotated[
     str | None,
@@ -25,7 +29,10 @@ Threshold = Annotated[
 
 def report(
     folders: Annotated[
-        list[Path], typer.Argument(metavar="FOLDER", help="Run folders, or folders of them.")
+        list[Path],
+        typer.Argument(
+            metavar="FOLDER", help="Run folders, folders of them, or a trainer's output_dir."
+        ),
     ],
     out: Annotated[
         Path | None,
@@ -51,23 +58,22 @@ def report(
 
     from rich.console import Console
 
-    from curriculum_gym.zoo.reporting.analysis import analyse
-    from curriculum_gym.zoo.reporting.runs import find_run_folders, read_arms
-    from curriculum_gym.zoo.reporting.writing import (
-        PAGE,
-        check_scoring,
-        plain,
-        print_report,
-        write_report,
-    )
+    from curriculum_gym.zoo.reporting.report import check_scoring, report_runs
+    from curriculum_gym.zoo.reporting.runs import find_run_folders
+    from curriculum_gym.zoo.reporting.trainer.log import TRAINER_LOG
+    from curriculum_gym.zoo.reporting.trainer.report import report_trainer
 
     metric, level = check_scoring(metric, threshold)
-    arms, left_out = read_arms(find_run_folders(folders), metric)
-    if not arms:
-        path, reason = left_out[0]
-        raise CurriculumError(plain(f"No run can be reported. {path}: {reason}").plain)
-    analysis = analyse(arms, left_out, metric, level, reference)
-    out = out or (folders[0] if len(folders) == 1 else Path())
-    page = out if out.suffix.lower() in (".html", ".htm") else out / PAGE
-    write_report(analysis, page)
-    print_report(Console(), analysis, page)
+    study = folders[0] if len(folders) == 1 else None
+    out = out or study or Path()
+    page = out if out.suffix.lower() in (".html", ".htm") else out / "report.html"
+    if not any(os.path.isfile(folder / TRAINER_LOG) for folder in folders):
+        runs = find_run_folders(folders)
+        report_runs(Console(), runs, page, metric, level, reference, study, allow_empty=False)
+    elif study and (metric, level, reference) == ("return", None, None):
+        report_trainer(Console(), study, page)
+    else:
+        raise CurriculumError(
+            "A trainer's output folder gets a report of its own. Name that one folder, with no "
+            "--metric, --threshold or --reference."
+        )

@@ -4,43 +4,42 @@ import csv
 import io
 import math
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from curriculum_gym.zoo.reporting.analysis import Analysis
-from curriculum_gym.zoo.reporting.arrival import has_reached
 from curriculum_gym.zoo.reporting.runs import METRICS
-from curriculum_gym.zoo.reporting.statistics import Estimate
+from curriculum_gym.zoo.reporting.stalls import ending, finishes, stall
+from curriculum_gym.zoo.reporting.statistics import UNKNOWN, Estimate
 
-_NO_ESTIMATE = Estimate(math.nan, math.nan, math.nan)
-_ARM_COLUMNS = (
-    *("arm", "seeds", "metric", "iqm", "iqm_low", "iqm_high", "threshold"),
-    *("steps_to_threshold", "seeds_at_threshold"),
-    *("improvement", "improvement_low", "improvement_high", "p_value", "verdict", "note"),
-    *("steps_low", "steps_high", "area", "area_low", "area_high", "speed_p_value", "speed_verdict"),
-    *("largest_drop", "largest_drop_low", "largest_drop_high", "seeds_at_target", "arrival"),
-)
-_RUN_COLUMNS = (
-    *("arm", "seed", "steps", "seconds", *METRICS, "steps_to_threshold"),
-    *("area", "largest_drop", "reached_target"),
-)
-_CURVE_COLUMNS = ("arm", "metric", "steps", "iqm", "iqm_low", "iqm_high")
+Row = Mapping[str, Any]
+_CURVE_COLUMNS = ("steps", "iqm", "iqm_low", "iqm_high")
 
 
-def csv_files(analysis: Analysis) -> dict[str, str]:
-    """The text of three files, by slug: a row an arm, a row a run and a row a point of a curve."""
-    curves = [
-        (arm.name, arm.metric, *point)
+def csv_files(analysis: Analysis) -> dict[str, list[Row]]:
+    """The rows of three files, by slug: one an arm, one a run and one a point of a curve."""
+    curves: list[Row] = [
+        {"arm": arm.name, "metric": arm.metric} | dict(zip(_CURVE_COLUMNS, point, strict=True))
         for arm in analysis.arms
         for point in np.transpose(arm.curve or []).tolist()
     ]
-    return {
-        "arms": _as_csv(_ARM_COLUMNS, _arm_rows(analysis)),
-        "runs": _as_csv(_RUN_COLUMNS, _run_rows(analysis)),
-        "curves": _as_csv(_CURVE_COLUMNS, curves),
-    }
+    return {"arms": [*_arm_rows(analysis)], "runs": [*_run_rows(analysis)], "curves": curves}
+
+
+def as_csv(rows: Sequence[Row]) -> str:
+    """CSV text, with an empty cell for a number that is not finite."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, str):
+            return as_text(value)
+        return value if value is not None and math.isfinite(value) else None
+
+    file = io.StringIO()
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows([*map(list, rows[:1]), *(map(cell, row.values()) for row in rows)])
+    return file.getvalue()
 
 
 def as_text(text: str) -> str:
@@ -53,43 +52,43 @@ def as_text(text: str) -> str:
     return f"'{text}" if start.startswith(("=", "+", "-", "@")) else text
 
 
-def _arm_rows(analysis: Analysis) -> Iterator[Sequence[Any]]:
-    contests = [None, *analysis.contests]
-    for arm, contest, arrival in zip(analysis.arms, contests, analysis.arrivals, strict=False):
-        timing = arm.timing(analysis.threshold)
-        steps = timing.steps if timing else _NO_ESTIMATE
-        speed = contest.speed if contest else None
-        yield (
-            *(arm.name, len(arm.runs), arm.metric, *arm.score, analysis.threshold),
-            *(steps.value, timing.reached if timing else None),
-            *((contest and contest.improvement) or _NO_ESTIMATE),
-            *((contest.final.p_value, contest.final.text) if contest else (None, None)),
-            *(arm.runs[0].note, steps.low, steps.high, *(arm.area or _NO_ESTIMATE)),
-            *((speed.p_value, speed.text) if speed else (None, None)),
-            *(arm.drop or _NO_ESTIMATE),
-            *((arrival.reached, arrival.text) if arrival else (None, None)),
-        )
+def _arm_rows(analysis: Analysis) -> Iterator[Row]:
+    threshold = analysis.threshold
+    for arm, comparison in zip(analysis.arms, [None, *analysis.comparisons], strict=False):
+        _, final, improvement, speed = comparison or (None,) * 4
+        (steps, arrivals), finished, stopped = arm.timing(threshold), finishes(arm), stall(arm)
+        arrival = f"{arm.quoted} finished its curriculum in every run." if finished else None
+        yield {
+            **{"arm": arm.name, "seeds": len(arm.runs), "metric": arm.metric},
+            **_with_interval("iqm", arm.score),
+            "threshold": threshold,
+            "steps_to_threshold": steps.value,
+            "seeds_at_threshold": sum(arrivals) if arrivals else None,
+            **_with_interval("improvement", improvement or UNKNOWN),
+            **{"p_value": final and final.p_value, "verdict": final and final.text},
+            **{"note": arm.runs[0].note, "steps_low": steps.low, "steps_high": steps.high},
+            **_with_interval("area", arm.area),
+            **{"speed_p_value": speed and speed.p_value, "speed_verdict": speed and speed.text},
+            **_with_interval("largest_drop", arm.drop),
+            "seeds_at_target": sum(finished) if finished else None,
+            "arrival": stopped.text if stopped else arrival,
+            **_with_interval("success", arm.success),
+        }
 
 
-def _run_rows(analysis: Analysis) -> Iterator[Sequence[Any]]:
+def _run_rows(analysis: Analysis) -> Iterator[Row]:
     for arm in analysis.arms:
         measures = np.transpose([arm.steps_to(analysis.threshold), arm.areas, arm.drops]).tolist()
-        for run, own in zip(arm.runs, measures, strict=True):
-            summary, reached = run.summary, has_reached(run)
-            yield (
-                *(arm.name, summary.seed, summary.steps, summary.seconds),
-                *(*map(run.score, METRICS), *own, None if reached is None else int(reached)),
-            )
+        for run, (steps, area, drop) in zip(arm.runs, measures, strict=True):
+            end = ending(run)
+            yield {
+                **{"arm": arm.name, **run.summary.model_dump(include={"seed", "steps", "seconds"})},
+                **{metric: run.score(metric) for metric in METRICS[:3]},
+                **{"steps_to_threshold": steps, "area": area, "largest_drop": drop},
+                "reached_target": end and int(end.reached),
+                **{metric: run.score(metric) for metric in METRICS[3:]},
+            }
 
 
-def _as_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    def cell(value: Any) -> Any:
-        if isinstance(value, str):
-            return as_text(value)
-        return value if value is not None and math.isfinite(value) else None
-
-    file = io.StringIO()
-    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows(map(cell, row) for row in rows)
-    return file.getvalue()
+def _with_interval(name: str, estimate: Estimate) -> Row:
+    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}

@@ -1,13 +1,14 @@
 """What one run, finished or not, recorded on its way. Older runs recorded less."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pydantic
 
-from curriculum_gym.core.parameters import TEMPERATURE, Task
+from curriculum_gym.core.parameters import TEMPERATURE, Task, format_task
+from curriculum_gym.errors import CurriculumError
 from curriculum_gym.files import validate
 from curriculum_gym.zoo.reporting.quantities import Quantity, Series, quantities
 from curriculum_gym.zoo.reporting.teacher_logs import TeacherLog, teacher_logs
@@ -16,6 +17,9 @@ from curriculum_gym.zoo.storage.run_folder import SUMMARY, RunFolder
 from curriculum_gym.zoo.storage.run_record import RunRecord
 from curriculum_gym.zoo.storage.task_tables import TaskTable
 
+# Runs that agree in all of these saw the same episodes, and made the same updates.
+_TRAINING_KEYS = ("rollout/ep_rew_mean", "train/loss", "train/value_loss", "train/critic_loss")
+
 
 class _Target(pydantic.BaseModel):
     target: dict[str, pydantic.FiniteFloat] = {}
@@ -23,27 +27,18 @@ class _Target(pydantic.BaseModel):
 
 @dataclass(frozen=True)
 class History:
-    """A run's logs, sorted out for drawing.
-
-    Attributes:
-        record: Its ``run.json``.
-        targets: The tasks that it was scored on.
-        frontiers: The value that the teachers logged for each parameter.
-        logs: What else the teachers logged.
-        series: The curves that get a panel each.
-        evaluations: The columns of ``evaluations.csv``.
-        taught: A sample of the training episodes.
-        sets: The scores on each task of each evaluation set.
-    """
+    """A run's logs, sorted out for drawing."""
 
     record: RunRecord
-    targets: list[Task]
-    frontiers: dict[str, Trace]
-    logs: list[TeacherLog]
-    series: dict[Quantity, Series]
+    targets: list[Task]  # the tasks that it was scored on
+    frontiers: dict[str, Trace]  # the value that the teachers logged for each parameter
+    logs: list[TeacherLog]  # what else they logged
+    series: dict[Quantity, Series]  # the curves that get a panel each
     evaluations: Columns
-    taught: TaskTable
-    sets: dict[str, TaskTable]
+    taught: TaskTable  # a sample of the training episodes
+    sets: dict[str, TaskTable]  # the scores on each task of each evaluation set
+    has_curriculum: bool  # False if its teachers drew from the same tasks all along
+    fingerprint: bytes  # equal in runs that trained identically, and empty if nothing tells
 
     @functools.cached_property
     def moved(self) -> list[str]:
@@ -58,7 +53,11 @@ class History:
 
     def curve(self, column: str) -> Trace:
         """A column of the evaluations on the target tasks."""
-        return Trace.of(self.evaluations, column, clock="steps")
+        return Trace.of(self.evaluations, self.stored_name(column), clock="steps")
+
+    def stored_name(self, metric: str) -> str:
+        """The worst tenth of a single target is that target, and is not stored twice."""
+        return metric if self.record.target_count > 1 else metric.removeprefix("worst_")
 
     def episodes(self, names: Sequence[str]) -> Array:
         """The timestep and these parameters of each recorded episode [1 + names, episodes]."""
@@ -74,6 +73,17 @@ class History:
     def is_logarithmic(self, name: str) -> bool:
         """Whether the parameter belongs on a logarithmic axis."""
         return any(one.name == name and one.scale == "log" for one in self.record.parameters)
+
+    def choices(self, name: str) -> list[str]:
+        """The names of a parameter's choices, if it has any."""
+        return [str(c) for one in self.record.parameters if one.name == name for c in one.choices]
+
+    def describe(self, task: Mapping[str, float]) -> str:
+        """A task on one line, with its choices by name."""
+        parameters = self.record.parameters
+        return format_task(
+            task, [p for p in parameters if task.get(p.name) in range(len(p.choices))]
+        )
 
 
 def read_history(folder: RunFolder) -> History:
@@ -96,11 +106,19 @@ def read_history(folder: RunFolder) -> History:
         evaluations=folder.evaluations(),
         taught=folder.taught(),
         sets=sets,
+        has_curriculum=not _is_stationary(folder),
+        fingerprint=b"".join(Trace.of(progress, key).values.tobytes() for key in _TRAINING_KEYS),
     )
 
 
-def scores_in(table: TaskTable, metric: str) -> tuple[str, Array]:
-    """The table's successes if those are asked for and known, else its returns; and which."""
-    if metric == "success" and is_usable(table.successes).any():
-        return "success", table.successes
-    return "return", table.returns
+def scores_in(returns: Array, successes: Array, metric: str) -> tuple[str, Array]:
+    """The successes if those are asked for and known, else the returns; and which they are."""
+    is_success = "success" in metric and is_usable(successes).any()
+    return ("success", successes) if is_success else ("return", returns)
+
+
+def _is_stationary(folder: RunFolder) -> bool:
+    try:
+        return folder.preset().is_stationary
+    except CurriculumError:  # Its logs can still be drawn.
+        return False

@@ -1,66 +1,68 @@
-"""The report's page: one file with its style, pictures and script inside."""
+"""Write a report's page, with its style, script, pictures and CSV files inside and beside it."""
 
 import base64
 import datetime
 import hashlib
-import shlex
-import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import jinja2
 
 from curriculum_gym import __version__
-from curriculum_gym.zoo.reporting import tables
-from curriculum_gym.zoo.reporting.analysis import THRESHOLD_SHARE, Analysis
-from curriculum_gym.zoo.reporting.cautions import versions_used
-from curriculum_gym.zoo.reporting.gallery import MAX_ARMS_DRAWN, Gallery
-from curriculum_gym.zoo.reporting.runs import differing_keys
-from curriculum_gym.zoo.reporting.wording import metric_words, short, spell_task
-
-# A path read from a file may differ in thousands.
-_MAX_SETTINGS = 24
+from curriculum_gym.errors import CurriculumError
+from curriculum_gym.zoo.reporting.csv_files import Row, as_csv
+from curriculum_gym.zoo.reporting.figures.animation import Animation, encode
+from curriculum_gym.zoo.reporting.formatting import format_number, slug
+from curriculum_gym.zoo.reporting.gallery import Picture
 
 
-def render_page(analysis: Analysis, gallery: Gallery) -> str:
-    """The whole page, from ``templates/page.html``."""
+def write_page(
+    page: Path,
+    template: str,
+    pictures: Sequence[Picture],
+    maps: Mapping[int, Animation],
+    rows: Mapping[str, Sequence[Row]],
+    **context: Any,
+) -> None:
+    """Write the page and, beside it, ``<its stem>-<slug>.png``, ``.gif`` and ``.csv`` files."""
+    downloads = {f"{page.stem}-{name}.csv": _utf8(as_csv(own)) for name, own in rows.items()}
+    files = downloads | {f"{page.stem}-map-{n}.gif": one.as_gif() for n, one in maps.items()}
+    for panel, png in pictures:
+        name = f"{page.stem}-{slug(panel.title)}"
+        names = (f"{name}{f'-{number}' * (number > 1)}.png" for number in range(1, len(files) + 2))
+        files[next(name for name in names if name not in files)] = png
+    context |= {"pictures": pictures, "maps": list(maps.values()), "downloads": downloads}
+    files[page.name] = _utf8(_render(template, context))
+    try:
+        page.parent.mkdir(parents=True, exist_ok=True)
+        for name, contents in files.items():
+            # In someone else's folder, the name may be a link to a file outside it.
+            page.with_name(name).unlink(missing_ok=True)
+            page.with_name(name).write_bytes(contents)
+    except OSError as error:
+        raise CurriculumError(
+            f"Cannot write {error.filename or page}: {error.strerror}. Choose another --out."
+        ) from None
+
+
+def _render(template: str, context: Mapping[str, Any]) -> str:
     loader = jinja2.PackageLoader(__package__)
-    templates = jinja2.Environment(
-        loader=loader,
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {
-        "base64": _base64,
-        "steps": "{:,.0f}".format,
-        "short": short,
-        "task": spell_task,
-    }
-    script = loader.get_source(templates, "slider.js")[0]
-    runs = [run for arm in analysis.arms for run in arm.runs]
-    differing = dict.fromkeys(differing_keys([arm.runs[0] for arm in analysis.arms]))
-    settings = runs[0].settings if runs else {}
-    return templates.get_template("page.html").render(
-        analysis=analysis,
-        gallery=gallery,
-        metric=metric_words(analysis.metric),
-        final_table=tables.final_table(analysis),
-        speed_table=tables.speed_table(analysis),
-        forgetting_table=tables.forgetting_table(analysis),
-        differing=list(differing),
-        shared={key: value for key, value in settings.items() if key not in differing},
-        max_settings=_MAX_SETTINGS,
-        threshold_share=THRESHOLD_SHARE,
-        max_arms_drawn=MAX_ARMS_DRAWN,
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    templates.filters |= {"base64": _base64, "png": encode, "number": format_number}
+    script = loader.get_source(templates, "page.js")[0]
+    return templates.get_template(template).render(
+        context,
         script=script,
         # The page's policy lets the browser run this one script, and fetch nothing.
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
-        command=shlex.join(["curriculum-gym", *sys.argv[1:]]),
         date=datetime.datetime.now(datetime.UTC),
         version=__version__,
-        versions=versions_used(analysis.arms),
-        days=sorted({start.date[:10] for run in runs for start in run.history.record.starts}),
     )
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode(errors="replace")
 
 
 def _base64(contents: bytes) -> str:

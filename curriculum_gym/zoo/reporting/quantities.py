@@ -2,40 +2,19 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from enum import IntEnum, auto
 from typing import NamedTuple
 
 from curriculum_gym.zoo.reporting.teacher_logs import TeacherLog
 from curriculum_gym.zoo.reporting.traces import Columns, Trace
 from curriculum_gym.zoo.storage.task_tables import TaskTable
 
-# The sets that every run may have, which have figures of their own.
-_OWN_SETS = ("target", "map", "earlier")
-# Keys of a teacher's log that another figure shows, or that only keep the books.
-_NO_PANEL = re.compile(
-    r"progress|temperature|held_by|excess_work|friction_reliable|scale_.+"
-    r"|(success|entropy)_threshold(_\d+)?|entropy(_\d+)?"
-)
-_MAX_OTHER_KEYS = 6
-
-
-class Group(IntEnum):
-    """Panels stand in this order."""
-
-    SCORES = auto()
-    GATES = auto()
-    TEACHER = auto()
-    TEMPERATURE = auto()
-    FRICTION = auto()
-    ENTROPY = auto()
-
 
 class Quantity(NamedTuple):
-    """What one panel shows."""
+    """What one panel shows, on a "linear", "log" or "share" scale, and a note that explains it."""
 
-    group: Group
     title: str
-    log_scale: bool = False
+    scale: str = "linear"
+    note: str = ""
 
 
 class Series(NamedTuple):
@@ -45,70 +24,86 @@ class Series(NamedTuple):
     threshold: Trace | None = None
 
 
-Found = Iterator[tuple[Quantity, Series]]
+# The sets that every run may have, which have figures of their own.
+_OWN_SETS = ("target", "map", "earlier")
+# Keys of a teacher's log that another figure shows, or that only keep the books.
+_NO_PANEL = re.compile(
+    r"progress|temperature|held_by|excess_work|friction_reliable|scale_.+"
+    r"|(success|entropy)_threshold(_\d+)?|entropy(_\d+)?"
+)
+_KNOWN_KEYS = {
+    "friction": Quantity("Friction", "log"),
+    "distance": Quantity(
+        "Distance to the target",
+        note="From the tasks that the agent can do, in length scales. One length scale is as far "
+        "as a task must move for the agent's results to change. Near 0, the target is in reach.",
+    ),
+}
+_MAX_OTHER_KEYS = 6
+
+Found = Iterator[tuple[Quantity, Trace, Trace | None]]
 
 
 def quantities(
     progress: Columns, logs: Sequence[TeacherLog], sets: Mapping[str, TaskTable]
 ) -> dict[Quantity, Series]:
     """The quantities that a run has data for, in the order of their panels."""
-    found = [*_scores(progress, sets), *_of_the_agent(progress, logs)]
-    found += [pair for log in logs for pair in _of_a_teacher(log)]
-    found.sort(key=lambda pair: pair[0].group)
-    return {quantity: series for quantity, series in found if series.trace.steps.size}
+    of_teachers = [one for log in logs for one in _of_a_teacher(log)]
+    found = {}
+    for quantity, trace, threshold in [
+        *_scores(progress, sets),
+        *of_teachers,
+        *_of_the_agent(progress, logs),
+    ]:
+        if (shown := (trace.values > 0) | (quantity.scale != "log")).any():
+            found[quantity] = Series(Trace(trace.steps[shown], trace.values[shown]), threshold)
+    return found
 
 
 def _scores(progress: Columns, sets: Mapping[str, TaskTable]) -> Found:
-    training = Trace.of(progress, "rollout/ep_rew_mean")
-    yield Quantity(Group.SCORES, "Return in training"), Series(training)
+    yield Quantity("Return in training"), Trace.of(progress, "rollout/ep_rew_mean"), None
     for name, table in sets.items():
-        if name not in _OWN_SETS:
-            for words, values in [("Return", table.returns), ("Success rate", table.successes)]:
-                means = Trace.of_means(table.steps, values)
-                yield Quantity(Group.SCORES, f"{words} on the set “{name}”"), Series(means)
+        for words, values in [("Return", table.returns), ("Success rate", table.successes)]:
+            if name not in _OWN_SETS:
+                yield (
+                    Quantity(f"{words} on the set “{name}”"),
+                    Trace.of_means(table.steps, values),
+                    None,
+                )
 
 
 def _of_the_agent(progress: Columns, logs: Sequence[TeacherLog]) -> Found:
-    def first_logged(*traces: Trace) -> Trace:
-        return next((trace for trace in traces if trace.steps.size), traces[-1])
+    def first_logged(*keys: str) -> Trace:
+        return Trace.of(progress, next(filter(progress.__contains__, keys), ""))
 
-    def column(key: str) -> Trace:
-        return Trace.of(progress, key)
-
-    temperature = first_logged(column("curriculum/temperature"), column("train/ent_coef"))
-    yield Quantity(Group.TEMPERATURE, "Temperature α", True), _positive(temperature)
+    yield (
+        Quantity("Temperature α", "log"),
+        first_logged("curriculum/temperature", "train/ent_coef"),
+        None,
+    )
     for key in progress:
         # The diagonal of the tensor that `FrictionCallback` logs.
         if (force := re.fullmatch(r"friction/([^:]+)", key)) and force[1] != "reliable":
-            yield Quantity(Group.FRICTION, f"Friction: {force[1]}", True), _positive(column(key))
-
-    at_gates = [log.traces for log in logs if "entropy" in log.traces]
-    loss = column("train/entropy_loss")
-    entropy = first_logged(
-        *(traces["entropy"] for traces in at_gates),
-        column("train/entropy"),
-        Trace(loss.steps, -loss.values),
+            yield Quantity(f"Friction: {force[1]}", "log"), first_logged(key), None
+    steps, entropy = first_logged("train/entropy", "train/entropy_loss")
+    agent = Trace(steps, entropy if "train/entropy" in progress else -entropy)
+    gate = next((log.traces for log in logs if "entropy" in log.traces), {})
+    yield (
+        Quantity("Policy entropy (nats)"),
+        gate.get("entropy", agent),
+        gate.get("entropy_threshold"),
     )
-    threshold = at_gates[0].get("entropy_threshold") if at_gates else None
-    yield Quantity(Group.ENTROPY, "Policy entropy (nats)"), Series(entropy, threshold)
 
 
 def _of_a_teacher(log: TeacherLog) -> Found:
     others = []
     for key, trace in log.traces.items():
         if (rate := re.fullmatch(r"success_rate(_\d+)?", key)) and "held_by" in log.traces:
-            suffix = rate[1] or ""
-            gate = f"success gate {suffix[1:]}" if suffix else "the gate"
-            series = Series(trace, log.traces.get(f"success_threshold{suffix}"))
-            yield Quantity(Group.GATES, f"Success rate at {gate}{log.owner}"), series
-        elif key == "friction":
-            yield Quantity(Group.FRICTION, f"Friction{log.owner}", True), _positive(trace)
-        elif key == "distance":
-            yield Quantity(Group.TEACHER, f"Distance to the target{log.owner}"), Series(trace)
+            gate = f"success gate {rate[1][1:]}" if rate[1] else "the gate"
+            threshold = log.traces.get(key.replace("rate", "threshold"))
+            yield Quantity(f"Success rate at {gate}{log.owner}", "share"), trace, threshold
+        elif known := _KNOWN_KEYS.get(key):
+            yield known._replace(title=known.title + log.owner), trace, None
         elif not _NO_PANEL.fullmatch(key):
-            others.append((Quantity(Group.TEACHER, f"Teacher{log.owner}: {key}"), Series(trace)))
+            others.append((Quantity(f"Teacher{log.owner}: {key}"), trace, None))
     yield from others[:_MAX_OTHER_KEYS]
-
-
-def _positive(trace: Trace) -> Series:
-    return Series(Trace(trace.steps[trace.values > 0], trace.values[trace.values > 0]))

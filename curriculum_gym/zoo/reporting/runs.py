@@ -19,15 +19,24 @@ import pydantic
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.files import read_text, validate
 from curriculum_gym.zoo.config.preset_files import RUN_KEYS
+from curriculum_gym.zoo.reporting.formatting import metric_words
 from curriculum_gym.zoo.reporting.history import History, read_history
-from curriculum_gym.zoo.reporting.traces import Columns, is_usable
-from curriculum_gym.zoo.reporting.wording import metric_words
-from curriculum_gym.zoo.storage.run_folder import CONFIG, PROGRESS, SUMMARY, RunFolder, flattened
+from curriculum_gym.zoo.reporting.score_maps import Grid
+from curriculum_gym.zoo.reporting.stored import read_stored
+from curriculum_gym.zoo.reporting.traces import is_usable
+from curriculum_gym.zoo.storage.run_folder import (
+    CONFIG,
+    MODEL,
+    PROGRESS,
+    SUMMARY,
+    RunFolder,
+    flattened,
+)
 from curriculum_gym.zoo.storage.run_record import Start
 
 # `compare` leaves this file in the folder of a run that failed.
 ERROR_FILE = "error.txt"
-METRICS = ("return", "discounted_return", "success")
+METRICS = ("return", "discounted_return", "success", "worst_return", "worst_success")
 
 _NOT_SETTINGS = ("name", "description", "seed", "format", "checkpoint_every", *RUN_KEYS)
 _MAX_NAMED_DIFFERENCES = 3
@@ -44,33 +53,37 @@ class Summary(pydantic.BaseModel):
     eval_return: float | None
     eval_discounted_return: float | None = None
     eval_success: float | None = None
+    eval_worst_return: float | None = None
+    eval_worst_success: float | None = None
     reached_target: bool | None = None
     stopped_at: dict[str, float] = {}
     obstacle: str = ""
 
 
+class _GridRecord(pydantic.BaseModel):
+    model: str = MODEL
+    steps: int
+    episodes: int = 0
+    fixed: dict[str, float] = {}
+
+
 @dataclass(frozen=True)
 class Run:
-    """One finished run.
-
-    Attributes:
-        preset: Its settings, under the dotted keys that ``--set`` takes.
-        settings: The same, in the form in which runs are compared.
-        grid: The columns of its ``map.csv``, if ``eval`` wrote one.
-    """
+    """One finished run."""
 
     path: Path
     note: str
-    preset: dict[str, Any]
-    settings: dict[str, Any]
+    preset: dict[str, Any]  # its settings, under the dotted keys that --set takes
+    settings: dict[str, Any]  # the same, in the form in which runs are compared
     versions: dict[str, str]
     summary: Summary
     history: History
-    grid: Columns
+    grid: Grid  # what `eval --grid` scored, unless that was another model than the last
+    is_plain: bool  # whether it had these settings all along, and began from scratch
 
     def score(self, metric: str) -> float:
         """Its final score on the target tasks, or NaN if it has none."""
-        score = getattr(self.summary, f"eval_{metric}")
+        score = getattr(self.summary, f"eval_{self.history.stored_name(metric)}")
         return math.nan if score is None else score
 
 
@@ -112,7 +125,8 @@ def find_run_folders(paths: Sequence[Path]) -> list[Path]:
                 subfolders.clear()
         if not below:
             raise CurriculumError(
-                f"{path} holds no run. Name a folder that 'train' or 'compare' wrote."
+                f"{path} holds no run. Name a folder that 'train' or 'compare' wrote, or the "
+                "output_dir of a trainer that had a PromptCurriculum's callback."
             )
         for run_folder in below:
             found.setdefault(run_folder.resolve(), run_folder)
@@ -127,7 +141,7 @@ def read_arms(folders: Sequence[Path], metric: str) -> tuple[list[Arm], list[Lef
         try:
             run = _read_run(folder)
             _check_scored(run, metric)
-            by_seed = groups[json.dumps([run.summary.name, _spelt(run.settings)], sort_keys=True)]
+            by_seed = groups[json.dumps([run.summary.name, _as_text(run.settings)], sort_keys=True)]
             if (twin := by_seed.setdefault(run.summary.seed, run)) is not run:
                 raise CurriculumError(f"It repeats the settings and seed of {twin.path.name}.")
         except CurriculumError as error:
@@ -135,17 +149,17 @@ def read_arms(folders: Sequence[Path], metric: str) -> tuple[list[Arm], list[Lef
         except OSError as error:
             left_out.append(LeftOut(folder, f"It cannot be read: {error.strerror}."))
     arms = [[by_seed[seed] for seed in sorted(by_seed)] for by_seed in groups.values()]
-    return list(map(Arm, _labels([runs[0] for runs in arms]), arms)), left_out
+    return list(map(Arm, _names([runs[0] for runs in arms]), arms)), left_out
 
 
 def differing_keys(runs: Sequence[Run]) -> list[str]:
     """The settings that are not the same in all of these runs."""
-    spelt = [_spelt(run.settings) for run in runs]
-    keys = dict.fromkeys(key for settings in spelt for key in settings)
-    return [key for key in keys if any(one.get(key) != spelt[0].get(key) for one in spelt)]
+    texts = [_as_text(run.settings) for run in runs]
+    keys = dict.fromkeys(key for settings in texts for key in settings)
+    return [key for key in keys if any(one.get(key) != texts[0].get(key) for one in texts)]
 
 
-def _spelt(settings: Mapping[str, Any]) -> dict[str, str]:
+def _as_text(settings: Mapping[str, Any]) -> dict[str, str]:
     """As text, since settings may hold NaN, which equals nothing, or keys that do not sort."""
     return {key: repr(value) for key, value in settings.items()}
 
@@ -161,16 +175,24 @@ def _read_run(path: Path) -> Run:
         raise CurriculumError(f"It has not finished. Go on with: {resume}")
     summary = validate(Summary, folder.summary(), SUMMARY)
     config, history = folder.config(), read_history(folder)
+    changes = _changes_of_course(history.record.starts)
     return Run(
         path=path,
         note=str(config.get("description") or ""),
         preset=flat_settings(config),
-        settings=_comparable(config) | _changes_of_course(history.record.starts),
+        settings=_comparable(config) | changes,
         versions={key: str(value) for key, value in flattened(config["versions"]).items()},
         summary=summary,
         history=history,
-        grid=folder.map(),
+        grid=_final_grid(folder, summary),
+        is_plain=not changes,
     )
+
+
+def _final_grid(folder: RunFolder, summary: Summary) -> Grid:
+    about = read_stored(_GridRecord, folder.path / "map.json") or _GridRecord(steps=summary.steps)
+    is_final = (about.model, about.steps) == (MODEL, summary.steps)
+    return Grid(folder.map() if is_final else {}, about.fixed, about.episodes)
 
 
 def _comparable(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -203,14 +225,14 @@ def _changes_of_course(starts: Sequence[Start]) -> dict[str, str]:
 def _check_scored(run: Run, metric: str) -> None:
     if is_usable(run.score(metric)):
         return
-    others = [other for other in METRICS if is_usable(run.score(other))]
+    others = [other for other in METRICS[:3] if is_usable(run.score(other))]
     unjudged = "Its env reports none, and it was trained with no eval.success or eval.min_return. "
-    cause = unjudged if metric == "success" and others else ""
+    cause = unjudged if "success" in metric and others and "success" not in others else ""
     fix = f"Choose --metric {' or '.join(others)}." if others else "Its scores are not numbers."
     raise CurriculumError(f"It has no final {metric_words(metric)}. {cause}{fix}")
 
 
-def _labels(firsts: Sequence[Run]) -> list[str]:
+def _names(firsts: Sequence[Run]) -> list[str]:
     """Each run's name and, if other arms share it, the settings that set this one apart."""
     by_name = defaultdict(list)
     for run in firsts:

@@ -16,23 +16,31 @@ _MAX_FRAMES = 24
 
 
 class ScoreMap(NamedTuple):
-    """Scores over one or two parameters, at one or more moments of training.
+    """Scores over one or two parameters, at one or more moments of training."""
 
-    Attributes:
-        metric: "return" or "success".
-        ticks: The increasing values of each parameter.
-        steps: The timesteps of the frames [F].
-        scores: [F, X] or [F, X, Y], with NaN where a cell has no score.
-        averaged: The other parameters of the grid, over which each cell is a mean.
-        limits: The scores at the ends of its scale, the same in all frames.
-    """
+    metric: str  # "return" or "success"
+    ticks: dict[str, Array]  # the increasing values of each parameter
+    steps: Array  # the timesteps of the frames [F]
+    scores: Array  # [F, X] or [F, X, Y], with NaN where a cell has no score
+    averaged: list[str]  # the grid's other parameters, over which each cell is a mean
+    limits: tuple[float, float]  # the ends of its scale, the same in all frames
+    fixed: Mapping[str, float]  # the parameters that are the same in every cell
+    episodes: int = 0  # the fewest that a task was scored on, if that is known
+    is_final: bool = False  # from `eval --grid`, with one frame and no timestep
 
-    metric: str
-    ticks: dict[str, Array]
-    steps: Array
-    scores: Array
-    averaged: list[str]
-    limits: tuple[float, float]
+    def describe(self, history: History) -> str:
+        """What is held fixed, and how much a cell rests on."""
+        fixed = f"Held fixed: {history.describe(self.fixed)}. " if self.fixed else ""
+        count = f"{self.episodes} episode{'s' * (self.episodes > 1)}"
+        return fixed + (f"Each task was scored on at least {count}." if self.episodes else "")
+
+
+class Grid(NamedTuple):
+    """The columns of ``map.csv``, and what ``map.json`` says of them."""
+
+    columns: Columns
+    fixed: Mapping[str, float] = {}
+    episodes: int = 0
 
 
 def score_maps(
@@ -40,13 +48,8 @@ def score_maps(
 ) -> list[ScoreMap]:
     """A map for each pair of the parameters that vary, the pair that matters most first.
 
-    There is none unless the tasks form a grid of two or more, and some score is known.
-
-    Args:
-        metric: What the scores are.
-        tasks: Each parameter's value in each row [N].
-        steps: When each row was scored [N].
-        scores: The score of each row [N].
+    The arrays have a row for each score. There is no map unless the tasks form a grid of two or
+    more, and some score is known.
     """
     if not _is_grid(tasks):
         return []
@@ -60,13 +63,14 @@ def score_maps(
     # A parameter matters by the variance of the mean score across its values.
     ranked = sorted(varied, key=lambda name: -Trace.of_means(tasks[name], scores).values.var())
     pairs = itertools.combinations(ranked[:_MAX_PAIRED], min(2, len(varied))) if varied else []
+    fixed = {name: tasks[name][0] for name in tasks if varied and name not in varied}
     maps = []
     for pair in pairs:
         shown = [name for name in varied if name in pair]
         (times, *ticks), means = _cell_means([steps, *(tasks[name] for name in shown)], scores)
         others = [name for name in varied if name not in pair]
         axes = dict(zip(shown, ticks, strict=True))
-        maps.append(ScoreMap(metric, axes, times, means, others, _limits(metric, [means])))
+        maps.append(ScoreMap(metric, axes, times, means, others, _limits(metric, [means]), fixed))
     return maps
 
 
@@ -74,7 +78,9 @@ def on_one_scale(maps: Sequence[ScoreMap]) -> list[ScoreMap]:
     """The maps, with one scale for all that show the same metric over the same parameters."""
 
     def alike(one: ScoreMap) -> list[Array]:
-        return [m.scores for m in maps if (m.metric, *m.ticks) == (one.metric, *one.ticks)]
+        return [
+            np.array(m.limits) for m in maps if (m.metric, *m.ticks) == (one.metric, *one.ticks)
+        ]
 
     return [one._replace(limits=_limits(one.metric, alike(one))) for one in maps]
 
@@ -84,18 +90,26 @@ def training_map(history: History, metric: str) -> ScoreMap | None:
     for name, table in sorted(history.sets.items(), key=lambda item: item[0] != "map"):
         # Levels with neighbouring seeds are not alike, so a set of seeds makes no map.
         if name not in ("target", "earlier") and np.unique(table.tasks.get("seed", 0)).size == 1:
-            used, scores = scores_in(table, metric)
+            used, scores = scores_in(table.returns, table.successes, metric)
             if maps := score_maps(used, table.tasks, table.steps, scores):
-                return maps[0]
+                found, own = maps[0], history.curve(used).values
+                # The target's own score is drawn on the same scale.
+                limits = _limits(used, [found.scores, *([own] if own.size else [])])
+                episodes = np.nan_to_num(table.episodes.min(), posinf=0)
+                return found._replace(limits=limits, episodes=int(episodes))
     return None
 
 
-def final_maps(columns: Columns, parameters: Sequence[str], metric: str) -> list[ScoreMap]:
-    """The maps of one metric in the columns of ``map.csv``, which hold the finished agent's."""
-    if metric not in columns:
+def final_maps(grid: Grid, metric: str) -> list[ScoreMap]:
+    """The maps of the success if that is asked for and known, and else of the return."""
+    if not grid.columns:
         return []
-    tasks = {name: columns[name] for name in parameters}
-    return score_maps(metric, tasks, np.zeros_like(columns[metric]), columns[metric])
+    tasks = dict(grid.columns)
+    used, scores = scores_in(tasks.pop("return"), tasks.pop("success"), metric)
+    return [
+        one._replace(fixed={**grid.fixed, **one.fixed}, episodes=grid.episodes, is_final=True)
+        for one in score_maps(used, tasks, np.zeros_like(scores), scores)
+    ]
 
 
 def _limits(metric: str, scores: Sequence[Array]) -> tuple[float, float]:

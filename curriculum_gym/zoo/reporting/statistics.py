@@ -17,7 +17,6 @@ from curriculum_gym.zoo.reporting.traces import Array, Trace
 
 SIGNIFICANCE = 0.05
 MIN_SEEDS = 3
-SEEDS_FOR_TRUST = 10
 _RESAMPLES = 2000
 # How many numbers one batch of resamples may hold, so that memory does not grow with the seeds.
 _BATCH_SIZE = 1_000_000
@@ -35,6 +34,9 @@ class Estimate(NamedTuple):
     high: float
 
 
+UNKNOWN = Estimate(math.nan, math.nan, math.nan)
+
+
 def interquartile_mean(scores: ArrayLike, axis: int = -1) -> Array:
     """The mean of what is left without the lowest and highest quarter, rounded down.
 
@@ -42,6 +44,11 @@ def interquartile_mean(scores: ArrayLike, axis: int = -1) -> Array:
     3.5
     """
     return stats.trim_mean(scores, 0.25, axis=axis)
+
+
+def difference_of_iqms(first: ArrayLike, second: ArrayLike, axis: int = -1) -> Array:
+    """The interquartile mean of ``first``, less that of ``second``."""
+    return interquartile_mean(first, axis) - interquartile_mean(second, axis)
 
 
 def probability_of_improvement(first: ArrayLike, second: ArrayLike, axis: int = -1) -> Array:
@@ -76,8 +83,9 @@ def estimate(statistic: Callable[..., Array], *samples: Array) -> Estimate:
 
 
 def steps_to_threshold(curve: Trace, threshold: float) -> float:
-    """The timestep of the first evaluation at or above ``threshold``, or infinity."""
-    return float(np.min(curve.steps[curve.values >= threshold], initial=math.inf))
+    """When an evaluation first reached ``threshold``: infinity if none did, NaN if none ran."""
+    reached = curve.steps[curve.values >= threshold]
+    return float(np.min(reached, initial=math.inf)) if curve.steps.size else math.nan
 
 
 def median_time(times: Array) -> Estimate:

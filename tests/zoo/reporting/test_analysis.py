@@ -4,40 +4,32 @@ import numpy as np
 import pytest
 
 from curriculum_gym.errors import CurriculumError
-from curriculum_gym.zoo.reporting.results import aligned
 from curriculum_gym.zoo.reporting.runs import differing_keys
-from curriculum_gym.zoo.reporting.traces import Trace
+from curriculum_gym.zoo.reporting.traces import Trace, aligned
 
 
 @pytest.mark.parametrize(
     ("ours", "theirs", "words"),
     [
-        (
-            [5, 6, 7, 8],
-            [1, 2, 3, 4],
-            "“a” did better than “b”: its probability of improvement is 100%",
-        ),
-        (
-            [1, 2, 3, 4],
-            [5, 6, 7, 8],
-            "“a” did worse than “b”: its probability of improvement is 0%",
-        ),
-        ([1, 3, 5, 7], [2, 4, 6, 8], "No clear difference between “a” and “b”"),
-        ([700, 800, 900], [1, 2, 3], "Too few seeds to tell “a” from “b”: with 3 and 3"),
+        ([5, 6, 7, 8], [1, 2, 3, 4], "“a” ended above “b” in 100% of all pairs"),
+        ([1, 2, 3, 4], [5, 6, 7, 8], "“b” ended above “a” in 100% of all pairs"),
+        ([1, 3, 5, 7], [2, 4, 6, 8], "no clear difference between “a” and “b”"),
+        ([700, 800, 900], [1, 2], "too few to tell “a” and “b” apart: with 3 and 2 seeds"),
         ([900], [1], "Run at least 4 each"),
+        ([500, 500], [500, 500], "Every run of “a” and “b” ended with the same score."),
     ],
 )
 def test_the_verdict_says_only_what_the_seeds_can_show(analysed, write_arm, ours, theirs, words):
-    (contest,) = analysed(write_arm("a", ours), write_arm("b", theirs)).contests
-    assert words in contest.final.text
-    assert contest.final.conclusive == (" did " in words)
+    (comparison,) = analysed(write_arm("a", ours), write_arm("b", theirs)).comparisons
+    assert words in comparison.final.text
+    assert comparison.final.is_clear == (" above " in words)
 
 
 def test_more_rivals_need_more_seeds(analysed, write_arm):
     rivals = [write_arm(name, [1, 2, 3, 4]) for name in "bcd"]
-    contests = analysed(write_arm("a", [5, 6, 7, 8]), *rivals).contests
-    assert [contest.final.p_value for contest in contests] == pytest.approx([6 / 70] * 3)
-    assert all("Run at least 5 each" in contest.final.text for contest in contests)
+    comparisons = analysed(write_arm("a", [5, 6, 7, 8]), *rivals).comparisons
+    assert [comparison.final.p_value for comparison in comparisons] == pytest.approx([6 / 70] * 3)
+    assert all("Run at least 5 each" in comparison.final.text for comparison in comparisons)
 
 
 def test_arms_with_other_sets_of_targets_get_no_verdict(analysed, write_arm, files):
@@ -45,7 +37,7 @@ def test_arms_with_other_sets_of_targets_get_no_verdict(analysed, write_arm, fil
     folders = [write_arm(name, [1]) for name in targets]
     for folder, gaps in zip(folders, targets.values(), strict=True):
         files(folder / "seed-0").record(targets=[{"gap": g} for g in gaps], target_count=len(gaps))
-    same, other, fewer = analysed(*folders).contests
+    same, other, fewer = analysed(*folders).comparisons
     assert same.improvement.value == 0.5
     assert "sets of target tasks differ" in other.final.text
     assert "they have 2 and 1 target tasks" in fewer.final.text
@@ -78,9 +70,9 @@ def test_arms_scored_on_different_tasks_get_no_verdict(analysed, write_arm):
         write_arm("b", [1, 2, 3, 4], target=2.0),
         write_arm("c", [1, 2, 3, 4], env={"id": "Ant-v5"}, steps=9),
     )
-    assert [contest.improvement for contest in analysis.contests] == [None, None]
-    assert "g is 10.0 and 2.0" in analysis.contests[0].final.text
-    assert "the env is Pendulum-v1 and Ant-v5" in analysis.contests[1].final.text
+    assert [comparison.improvement for comparison in analysis.comparisons] == [None, None]
+    assert "g is 10.0 and 2.0" in analysis.comparisons[0].final.text
+    assert "the env is Pendulum-v1 and Ant-v5" in analysis.comparisons[1].final.text
     assert any("same training time" in caution for caution in analysis.cautions)
 
 

@@ -5,12 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from curriculum_gym.drawing import new_panel
-from curriculum_gym.zoo.reporting.earlier_tasks import forgetting, largest_drop
+from curriculum_gym.drawing import SCORE_COLOURS, new_panel
+from curriculum_gym.zoo.reporting.figures.animation import task_maps
+from curriculum_gym.zoo.reporting.figures.over_time import shade_holds
 from curriculum_gym.zoo.reporting.figures.task_map import TaskMap
-from curriculum_gym.zoo.reporting.figures.taught import taught_figure
+from curriculum_gym.zoo.reporting.figures.taught import draw_taught
+from curriculum_gym.zoo.reporting.forgetting import forgetting, largest_drop
 from curriculum_gym.zoo.reporting.score_maps import on_one_scale, score_maps, training_map
 from curriculum_gym.zoo.reporting.traces import Trace
+
+
+def by_label(analysis):
+    return {arm.label: [run.history for run in arm.runs] for arm in analysis.arms}
 
 
 def test_each_score_is_drawn_over_its_own_task(files):
@@ -85,7 +91,7 @@ def test_forgetting_one_task_is_not_hidden_by_learning_another(files):
     ]
     found = forgetting(files().scores(["g"], rows).history(), "return")
     assert [earlier.drop.size for earlier in found.tasks] == [7, 0]
-    assert (found.worst.task, found.worst.drop) == ({"g": 1}, (7, 1, 2))
+    assert (found.worst.task, found.worst.drop) == ("g=1", (7, 1, 2))
 
 
 def test_one_score_after_the_untrained_one_does_not_show_that_nothing_was_forgotten(files):
@@ -98,16 +104,47 @@ def test_lambda_shows_the_episodes_and_not_the_frontier(analysed, write_arm, fil
     for folder, values in [(uniform, np.arange(11)), (target, [10] * 11)]:
         run = files(folder / "seed-0").progress([0, 400], curriculum__g=[10, 10])
         run.taught(["g"], [(steps, g) for steps in (100, 400) for g in values])
-    (axes,) = taught_figure(analysed(uniform, target).arms, "g").axes
+    _, axes = new_panel()
+    draw_taught(axes, by_label(analysed(uniform, target)), "g")
     assert [line.get_ydata().tolist() for line in axes.lines[:2]] == [[5, 5], [10, 10]]
     assert axes.collections[0].get_paths()[0].get_extents().intervaly.tolist() == [1, 9]
 
 
 def test_an_older_runs_frontier_is_drawn_as_such_over_a_strip_of_holds(analysed, write_arm):
     write_arm("a", [1, 1], held=[2])
-    figure = taught_figure(analysed(write_arm("a", [1], held=[2, 3], first_seed=9)).arms, "g")
-    (axes,) = figure.axes
+    later = write_arm("a", [1], held=[2, 3], first_seed=9)
+    arms, (_, axes) = by_label(analysed(later, write_arm("b", [1]))), new_panel()
+    assert next(iter(draw_taught(axes, arms, "g").values())) == "a (frontier)"
     assert axes.lines[0].get_ydata().tolist() == [3, 5, 7, 9]
-    assert figure.legends[0].get_texts()[0].get_text() == " a (frontier)"
-    opacity = axes.child_axes[0].images[0].get_array()[0, :, 3]
-    assert opacity[[50, 150, 250, 350]].tolist() == pytest.approx([0, 1, 1 / 3, 0])
+    view = axes.get_ylim()
+    shade_holds(axes, arms)
+    strips = [one.get_paths()[0] for one in axes.collections[-3:]]
+    held = [sum(one.contains_point((t, -0.04)) for one in strips) for t in (50, 150, 250, 350)]
+    assert held == [0, 3, 1, 0]
+    assert axes.get_ylim() == view
+
+
+def test_the_star_has_the_tables_score_and_not_that_of_the_cell_under_it(files):
+    run = files().journey().columns("evaluations.csv", {"steps": [0, 400], "return": [-8, 70]})
+    (drawn,) = task_maps([(training_map(run.history(), "return"), run.history())])
+    (star,) = drawn.axes.lines
+    assert drawn.scores.limits == (-8, 70)
+    assert star.get_markerfacecolor() == SCORE_COLOURS(1.0)
+    drawn.show(0)
+    assert star.get_markerfacecolor() == SCORE_COLOURS(0.0)
+
+
+def test_maps_side_by_side_share_their_axes_and_say_what_is_held_fixed(files):
+    maps = []
+    for gaps in [(0, 1), (4, 6)]:
+        rows = [("map", 9, gap, 0.5, wind, 1, 1) for gap in gaps for wind in (0, 2)]
+        history = files().scores(["gap", "drag", "wind"], rows).history()
+        maps.append((training_map(history, "return"), history))
+    assert [one.axes.get_xlim() for one in task_maps(maps)] == [(-0.5, 7)] * 2
+    assert maps[1][0].describe(history).startswith("Held fixed: drag=0.5. ")
+
+
+def test_the_target_is_not_an_earlier_task(files):
+    rows = [("earlier", steps, 1, 9 - steps, None) for steps in range(3)]
+    assert forgetting(files().scores(["g"], rows).history(), "return").worst.drop.size == 2
+    assert forgetting(files().record(targets=[{"g": 1}]).history(), "return") is None

@@ -2,9 +2,15 @@ import base64
 import csv
 import datetime
 import hashlib
+import html
+import json
+import re
+import shlex
+import shutil
 import subprocess
 import sys
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -12,6 +18,8 @@ from PIL import Image
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.zoo.commands.report import report
 from curriculum_gym.zoo.reporting.csv_files import as_text
+from curriculum_gym.zoo.reporting.score_maps import final_maps
+from curriculum_gym.zoo.reporting.study import read_study
 
 NAME = '=SUM(1;2) <img src="x"> [/bold] $\\oops$ 重力'
 NOTE = '@me, "quoted"\n</details><script>alert(1)</script>'
@@ -20,11 +28,11 @@ NOTE = '@me, "quoted"\n</details><script>alert(1)</script>'
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
-        self.tags, self.links, self.texts = set(), [], []
+        self.tags, self.links, self.texts = [], [], []
         self.feed(path.read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
+        self.tags.append(tag)
         self.links += [value for name, value in attributes if name in ("src", "href")]
 
     def handle_data(self, data):
@@ -44,12 +52,11 @@ def test_a_report_is_one_page_in_which_names_and_notes_stay_text(write_arm, caps
 
     page = Page(runs / "report.html")
     assert {NAME, NOTE} <= set(page.texts)
-    assert not page.tags & {"script", "link", "a"}
-    assert any(text.startswith("Too few seeds to tell") for text in page.texts)
-    names = ["report-curves.png", "report-scores.png", "report-1-lambda-g.png"]
-    names.append("report-1-teacher-my-part.png")
-    beside = [base64.b64encode((runs / name).read_bytes()).decode() for name in names]
-    assert page.links == [f"data:image/png;base64,{png}" for png in beside]
+    assert page.tags.count("script") == 1
+    files = [f"report-{name}.csv" for name in ("arms", "runs", "curves")]
+    files += [f"report-{name}.png" for name in ("curves", "scores", "taught-g", "teacher-my-part")]
+    embedded = [base64.b64decode(link.partition(";base64,")[2]) for link in page.links]
+    assert embedded == [(runs / name).read_bytes() for name in files]
     assert f"“{NAME}”" in capsys.readouterr().out
 
     ours, theirs = rows(runs / "report-arms.csv")
@@ -68,32 +75,75 @@ def test_a_spreadsheet_runs_no_name(formula):
     assert as_text(formula) == f"'{formula}"
 
 
-def test_the_page_animates_the_map_and_says_what_sets_the_arms_apart(write_arm, files, monkeypatch):
+def test_the_page_animates_the_map_and_says_what_sets_the_arms_apart(write_arm, files):
     runs = write_arm("a", [1, 3, 2], algorithm={"type": "PPO", "gamma": 0.5}).parent
     write_arm("b", [1], algorithm={"type": "PPO", "gamma": 0.7}, versions={"torch": "9.8.7"})
     run = files(runs / "a/seed-2").journey()
     run.columns("map.csv", {"gap": [1, 2], "return": [3, 4], "success": ["", ""]})
-    monkeypatch.setattr(sys, "argv", ["any/where", "report", "my runs"])
     before = datetime.datetime.now(datetime.UTC)
     report([runs])
 
-    html, page = (runs / "report.html").read_text(encoding="utf-8"), Page(runs / "report.html")
+    text, page = (runs / "report.html").read_text(encoding="utf-8"), Page(runs / "report.html")
     assert all(link.startswith("data:") for link in page.links)
-    assert 'type="range" min="0" max="2"' in html
+    assert 'type="range" min="0" max="400"' in text
+    assert re.findall(r'data-steps="(\d+)"', text) == ["0", "200", "400"]
     assert {"a, seed 2", "a, seed 2, from eval --grid"} <= set(page.texts)
-    script = html.partition("<script>")[2].partition("</script>")[0]
+    script = text.partition("<script>")[2].partition("</script>")[0]
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    assert f"script-src 'sha256-{digest}'" in html
+    assert f"script-src 'sha256-{digest}'" in text
     with Image.open(runs / "report-map-1.gif") as animation:
         assert animation.n_frames == 3
     assert rows(runs / "report-arms.csv")[0]["largest_drop"] == "3.0"
 
     shown = [text for text in page.texts if text.startswith("algorithm.")]
     assert shown == ["algorithm.gamma: 0.5", "algorithm.gamma: 0.7", "algorithm.type"]
-    footer = " ".join(html.partition("<footer>")[2].split())
-    assert "curriculum-gym report &#39;my runs&#39;" in footer
+    footer = " ".join(text.partition("<footer>")[2].split())
     assert "Trained on 2030-05-06 with torch 9.8.7." in footer
     assert any(f"{day:%Y-%m-%d}" in footer for day in (before, before + datetime.timedelta(1)))
+
+
+def command_on(page):
+    found = re.search(r'id="reproduce">.*?<code>(.*?)</code>', page.read_text("utf-8"), re.DOTALL)
+    return found and shlex.split(html.unescape(found[1]))
+
+
+def test_the_stored_command_and_order_outlive_a_new_report(write_arm):
+    write_arm("a", [1])
+    study = write_arm("b", [2]).parent
+    command = ["curriculum-gym", "compare", "b's.yaml", "a", "--threshold", "3", "--seeds", "1"]
+    stored = {"format": 1, "command": command, "runs": ["b/seed-0", "a/seed-0"]}
+    (study / "study.json").write_text(json.dumps(stored))
+    report([study], metric="discounted_return")
+    shown = [*command[:4], "--seeds", "1", "--metric", "discounted_return"]
+    assert command_on(study / "report.html") == shown
+    assert [row["arm"] for row in rows(study / "report-arms.csv")] == ["b", "a"]
+    assert str(study) not in (study / "report.html").read_text("utf-8")
+
+    # The command does not make a run that was added later.
+    folders = [study / "a/seed-0", study / "b/seed-0", write_arm("c", [3]) / "seed-0"]
+    assert read_study(study, folders) == ([], [folders[1], folders[0], folders[2]])
+
+
+@pytest.mark.parametrize(
+    ("model", "steps", "is_shown"),
+    [("model.zip", 400, True), ("model.zip", 64, False), ("best_model.zip", 400, False)],
+)
+def test_only_the_last_models_grid_is_reported(analysed, write_arm, files, model, steps, is_shown):
+    run = files(write_arm("a", [1]) / "seed-0")
+    run.columns("map.csv", {"gap": [1, 2], "return": [3, 4], "success": ["", ""]})
+    about = {"format": 1, "model": model, "steps": steps, "episodes": 5, "fixed": {"wind": 2}}
+    (run.path / "map.json").write_text(json.dumps(about))
+    maps = final_maps(analysed(run.path).arms[0].runs[0].grid, "return")
+    note = "Held fixed: wind=2. Each task was scored on at least 5 episodes."
+    assert [one.describe(run.history()) for one in maps] == [note] * is_shown
+
+
+def test_a_run_of_the_first_release_is_reported(tmp_path):
+    shutil.copytree(Path(__file__).parents[2] / "fixtures/format-1", tmp_path / "old")
+    report([tmp_path / "old"])
+    summary = json.loads((tmp_path / "old/finished/summary.json").read_text())
+    (row,) = rows(tmp_path / "old/report-runs.csv")
+    assert float(row["return"]) == float(row["worst_return"]) == summary["eval_return"]
 
 
 REPORT_AND_WATCH = """

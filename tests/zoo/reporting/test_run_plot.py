@@ -4,13 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from curriculum_gym.zoo.reporting.run_plot import (
-    map_frames,
-    panels,
-    plot_map,
-    plot_run,
-    run_figure,
-)
+from curriculum_gym.zoo.reporting.run_plot import map_frames, plot_map, plot_run, run_figure
 
 NAN = np.nan
 
@@ -80,7 +74,7 @@ def test_each_gate_is_drawn_against_its_threshold_under_its_parameter(files):
 
 def test_a_parameter_may_be_named_like_a_logged_key(files):
     run = files().record(teachers=[["distance"]]).progress([10], curriculum__distance=[3])
-    assert [panel.name for panel in panels(run.history())] == ["taught distance"]
+    assert list(titled(run_figure(run.history()))) == ["λ: distance"]
 
 
 def test_the_holds_of_every_curriculum_are_shaded(files):
@@ -92,8 +86,9 @@ def test_the_holds_of_every_curriculum_are_shaded(files):
         curriculum_2__held_by=[0, 2, 2, 0, 1],
     )
     (axes,) = run_figure(run.history()).axes
-    spans = [path.get_extents().intervalx.tolist() for path in axes.collections[0].get_paths()]
-    assert spans == [[0, 30], [40, 50]]
+    shades = [one.get_paths()[0] for one in axes.collections]
+    held = [any(one.contains_point((t, 0.5)) for one in shades) for t in range(5, 50, 10)]
+    assert held == [True, True, True, False, True]
 
 
 @pytest.mark.filterwarnings("error")
@@ -118,9 +113,9 @@ def test_a_teacher_with_no_path_gets_its_map_episodes_scales_and_forgetting(file
 
 def test_a_run_of_the_first_release_shows_what_it_has(files):
     history = files(Path(__file__).parents[2] / "fixtures/format-1/finished").history()
-    assert [panel.name for panel in panels(history)] == [
-        *("target", "taught g", "Return in training", "Temperature α"),
-        *("Friction (curriculum 2)", "Policy entropy (nats)"),
+    assert list(titled(run_figure(history))) == [
+        *("Return on the target task (± s.d.)", "λ: g", "Return in training"),
+        *("Friction (curriculum 2)", "Temperature α", "Policy entropy (nats)"),
     ]
 
 

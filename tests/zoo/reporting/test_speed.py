@@ -2,20 +2,20 @@ import math
 
 import pytest
 
-from curriculum_gym.zoo.reporting.tables import final_table, speed_table
+from curriculum_gym.zoo.reporting.arm_tables import final_table, speed_table
 
 
 def texts(table):
-    return [list(map(str, row)) for row in table.rows]
+    return [[" ".join(cell).strip() for cell in row] for row in zip(*table.values(), strict=True)]
 
 
 def test_the_tables_give_the_final_score_and_the_speed(analysed, write_arm):
     folders = write_arm("a", [4, 40, 80, 400]), write_arm("b", [8, 60])
     analysis = analysed(*folders, threshold=70)
     ours, theirs = texts(final_table(analysis))
-    assert ours[2].startswith("60 [")
-    assert theirs == ["b", "2", "34", "62%"]
-    assert speed_table(analysis).headings[2] == "Steps to 70"
+    assert ours[1].startswith("60 [")
+    assert theirs == ["b", "34", "too few seeds", "2"]
+    assert list(speed_table(analysis))[2] == "Steps to 70"
     ours, theirs = texts(speed_table(analysis))
     assert ours[1].startswith("30 [")
     assert ours[2:] == ["400 [100, not reached]", "2 of 4"]
@@ -28,12 +28,13 @@ def test_an_arm_that_ends_level_can_still_be_faster(analysed, write_arm, files):
     for seed in range(4):
         curve = {"steps": [0, 100, 400], "return": [0, 8 + seed, 8 + seed]}
         files(quick / f"seed-{seed}").columns("evaluations.csv", curve)
-    final, speed = analysed(quick, slow).verdicts
-    assert not final.conclusive
+    ((_, final, _, speed),) = analysed(quick, slow).comparisons
+    assert not final.is_clear
     # The curve is at its final height for 3/4 of the time, and at half of it for the rest.
     assert "faster than “slow”: its area under the curve is 8.312 against 4.75" in speed.text
     assert speed.p_value == pytest.approx(2 / 70)
-    assert "learnt more slowly" in analysed(slow, quick).verdicts[1].text
+    assert "learnt more slowly" in analysed(slow, quick).comparisons[0].speed.text
+    assert analysed(slow, quick).headline.title.startswith("“quick” learnt faster than “slow”")
 
 
 def test_areas_are_compared_over_the_steps_that_all_runs_cover(analysed, write_arm, files):
@@ -49,9 +50,9 @@ def test_a_run_that_never_gained_has_no_steps_to_a_threshold(analysed, write_arm
     curve = {"steps": [2048 * (i + 1) for i in range(len(returns))], "return": returns}
     files(folder / "seed-0").columns("evaluations.csv", curve)
     analysis = analysed(folder)
-    assert analysis.arms[0].timing(analysis.threshold) is None
+    assert analysis.threshold is None
     assert "--threshold" in analysis.cautions[-1]
-    assert analysed(folder, threshold=7).arms[0].timing(7).steps.value == math.inf
+    assert analysed(folder, threshold=7).arms[0].timing(7)[0].value == math.inf
 
 
 def test_a_run_without_a_curve_is_not_said_to_have_missed_the_threshold(analysed, write_arm):

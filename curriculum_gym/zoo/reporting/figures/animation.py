@@ -2,61 +2,80 @@
 
 import io
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
 from curriculum_gym.drawing import as_png, new_panel
 from curriculum_gym.zoo.reporting.figures.task_map import TaskMap
 from curriculum_gym.zoo.reporting.history import History
-from curriculum_gym.zoo.reporting.score_maps import ScoreMap
+from curriculum_gym.zoo.reporting.score_maps import ScoreMap, on_one_scale
 
 _FRAME_MS, _LAST_FRAME_MS = 350, 2500
 
 
-class Frame(NamedTuple):
-    """The map after this many timesteps. All frames of an animation share one palette."""
+class Animation(NamedTuple):
+    """One run's map by timestep. ``bar`` is its time bar's left edge and width, out of 1."""
 
-    steps: int
-    image: Image.Image
+    caption: str
+    note: str
+    frames: dict[int, Image.Image]
+    bar: tuple[float, float]
 
-    @property
-    def png(self) -> bytes:
-        """The image as a PNG file's contents."""
-        file = io.BytesIO()
-        self.image.save(file, "PNG")
-        return file.getvalue()
+    def as_gif(self) -> bytes:
+        """A GIF file's contents. It loops, after a pause on the last frame."""
+        first, *rest = self.frames.values()
+        durations = [_FRAME_MS] * len(rest) + [_LAST_FRAME_MS]
+        return encode(first, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
 
 
-def frames(scores: ScoreMap, history: History, dpi: int = 120) -> list[Frame]:
-    """Draw every frame."""
-    figure, axes = new_panel(4.6)
-    drawn = TaskMap(axes, scores, history)
+def encode(image: Image.Image, kind: str = "PNG", **options: object) -> bytes:
+    """The contents of an image file."""
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def task_maps(maps: Sequence[tuple[ScoreMap, History]]) -> list[TaskMap]:
+    """Each map in a figure of its own. Those over the same parameters share axes and colours."""
+    drawn, views = [], dict[tuple[str, ...], list[Axes]]()
+    for scores, (_, history) in zip(on_one_scale([one for one, _ in maps]), maps, strict=True):
+        drawn.append(TaskMap(axes := new_panel(4.6)[1], scores, history))
+        views.setdefault((scores.metric, *scores.ticks), []).append(axes)
+    for alike in views.values():
+        x, y = np.ravel([a.get_xlim() for a in alike]), np.ravel([a.get_ylim() for a in alike])
+        for axes in alike:
+            axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
+    return drawn
+
+
+def animations(maps: Sequence[tuple[str, ScoreMap, History]], dpi: int = 120) -> list[Animation]:
+    """Draw every frame of each map, which comes after its caption."""
+    drawn = task_maps([(scores, history) for _, scores, history in maps])
+    return [
+        Animation(caption, scores.describe(history), _frames(one, dpi), one.time_bar_place())
+        for one, (caption, scores, history) in zip(drawn, maps, strict=True)
+    ]
+
+
+def _frames(drawn: TaskMap, dpi: int) -> dict[int, Image.Image]:
+    figure = cast(Figure, drawn.axes.figure)
+
+    def pixels() -> Image.Image:
+        return Image.open(io.BytesIO(as_png(figure, dpi))).convert("RGB")
+
     # The last frame has all the colours and the longest title, so it fixes palette and layout.
-    palette = _pixels(figure, dpi).quantize(255)
+    palette = pixels().quantize(255)
     figure.set_layout_engine("none")
-    found = []
-    for frame, steps in enumerate(scores.steps):
+    frames = {}
+    for frame, steps in enumerate(drawn.scores.steps):
         drawn.show(frame)
-        image = _pixels(figure, dpi).quantize(palette=palette, dither=Image.Dither.NONE)
+        image = frames[int(steps)] = pixels().quantize(palette=palette, dither=Image.Dither.NONE)
         # Pillow matches colours coarsely, and would leave the background off-white.
         colours = np.reshape(image.getpalette() or [], (-1, 3))
         colours[np.asarray(image)[0, 0]] = 255
         image.putpalette(colours.ravel().tolist())
-        found.append(Frame(int(steps), image))
-    return found
-
-
-def as_gif(frames: Sequence[Frame]) -> bytes:
-    """A GIF file's contents. It loops, after a pause on the last frame."""
-    first, *rest = (frame.image for frame in frames)
-    durations = [_FRAME_MS] * len(rest) + [_LAST_FRAME_MS]
-    file = io.BytesIO()
-    first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
-    return file.getvalue()
-
-
-def _pixels(figure: Figure, dpi: int) -> Image.Image:
-    return Image.open(io.BytesIO(as_png(figure, dpi))).convert("RGB")
+    return frames

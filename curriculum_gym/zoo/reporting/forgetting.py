@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from curriculum_gym.core.parameters import Task
 from curriculum_gym.zoo.reporting.history import History, scores_in
 from curriculum_gym.zoo.reporting.traces import Trace
 
@@ -20,7 +19,7 @@ class Drop(NamedTuple):
 class EarlierTask(NamedTuple):
     """A task that was taught on the way, and the agent's scores on it from then on."""
 
-    task: Task
+    task: str
     scores: Trace
     drop: Drop
 
@@ -53,18 +52,22 @@ def largest_drop(scores: Trace) -> Drop:
 def forgetting(history: History, metric: str) -> Forgetting | None:
     """The scores on the run's earlier tasks, if they can show a drop."""
     table = history.sets.get("earlier")
-    if table is None or not table.tasks:
+    if table is None or not table.tasks or not history.has_curriculum:
         return None
-    metric, scores = scores_in(table, metric)
+    metric, scores = scores_in(table.returns, table.successes, metric)
     names = [name for name in history.moved if name in table.tasks] or list(table.tasks)
+    # The target's own score has its own curve.
+    targets = {tuple(map(target.get, names)) for target in history.targets}
     rows: dict[tuple[float, ...], list[int]] = {}
     for row, values in enumerate(np.column_stack([table.tasks[name] for name in names]).tolist()):
         rows.setdefault(tuple(values), []).append(row)
     traces = {task: Trace.of_means(table.steps[own], scores[own]) for task, own in rows.items()}
     tasks = [
-        EarlierTask(dict(zip(names, task, strict=True)), trace, largest_drop(trace))
+        EarlierTask(
+            history.describe(dict(zip(names, task, strict=True))), trace, largest_drop(trace)
+        )
         for task, trace in traces.items()
-        if trace.steps.size > 1
+        if trace.steps.size > 1 and task not in targets
     ]
     # An untrained agent has nothing to forget, so its score and one more say nothing.
     can_tell = any(np.count_nonzero(earlier.scores.steps) > 1 for earlier in tasks)

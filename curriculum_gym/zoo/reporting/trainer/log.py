@@ -1,0 +1,114 @@
+"""Read a trainer's ``curriculum.jsonl``, and add up its counts."""
+
+import contextlib
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import pydantic
+
+from curriculum_gym.errors import CurriculumError
+from curriculum_gym.zoo.reporting.stored import parse_stored
+from curriculum_gym.zoo.reporting.traces import Trace
+
+TRAINER_LOG = "curriculum.jsonl"
+Whole = Annotated[int, pydantic.Field(ge=0, lt=2**53)]
+
+
+class Count(pydantic.BaseModel):
+    """The prompts of a family since the last log, or those at one value of a parameter."""
+
+    step: int = 0
+    split: str = ""
+    family: str
+    parameter: str | None
+    value: float | str | None
+    groups: Whole
+    tied: Whole
+    completions: Whole
+    solved: Whole | None
+    reward: float | None
+
+
+class _Line(pydantic.BaseModel):
+    step: Whole
+    split: str
+    logs: dict[str, float] = {}
+    counts: list[Count] = []
+
+
+class _Header(pydantic.BaseModel):
+    families: dict[str, object]
+
+
+class TrainerLog(NamedTuple):
+    """The trainer's logged numbers by key, and every count, in the order of the steps."""
+
+    traces: dict[str, Trace]
+    counts: list[Count]
+
+    @property
+    def metric(self) -> str:
+        """What `score` measures."""
+        is_judged = all(one.solved is not None for one in self.counts if one.completions)
+        return "success" if is_judged else "reward"
+
+    def totals(self, split: str) -> list[Count]:
+        """The counts of whole families, in "train" or "eval"."""
+        return [one for one in self.counts if one.parameter is None and one.split == split]
+
+    def score(self, counts: Sequence[Count]) -> float:
+        """The share of these completions that succeeded, or their mean reward. NaN with none."""
+        total = sum(one.completions for one in counts)
+        if self.metric == "success":
+            return sum(one.solved or 0 for one in counts) / total if total else math.nan
+        return sum((one.reward or 0) * one.completions for one in counts) / (total or math.nan)
+
+    def breakdowns(self) -> dict[str, dict[str, list[Count]]]:
+        """The counts by family if there are several, and by the values of each parameter."""
+        found: dict[str, dict[float | str, list[Count]]] = defaultdict(lambda: defaultdict(list))
+        for one in self.counts:
+            if one.parameter is None or one.value is None:
+                found["family"][one.family] += [one] * (one.parameter is None)
+            else:
+                found[f"{one.parameter} in {one.family}" if one.family else one.parameter][
+                    one.value
+                ].append(one)
+        return {
+            name: {
+                value if isinstance(value, str) else f"{value:.4g}": own[value]
+                for value in sorted(own, key=lambda value: 0 if isinstance(value, str) else value)
+            }
+            for name, own in found.items()
+            if name != "family" or len(own) > 1
+        }
+
+
+def read_log(folder: Path) -> TrainerLog:
+    """Nothing else in the folder is opened."""
+    file = folder / TRAINER_LOG
+    try:
+        header, *texts = file.read_text("utf-8-sig", errors="replace").strip().split("\n")
+    except OSError as error:
+        raise CurriculumError(f"Cannot read {file}: {error.strerror}.") from None
+    parse_stored(_Header, header, file)
+    lines = [parse_stored(_Line, text, file) for text in texts[:-1] if text.strip()]
+    with contextlib.suppress(CurriculumError):  # A killed trainer may leave half a line.
+        lines += [parse_stored(_Line, text, file) for text in texts[-1:]]
+    if not lines:
+        raise CurriculumError(
+            f"{file} holds no step yet. Train for longer, or lower the trainer's logging_steps."
+        )
+    keys = dict.fromkeys(key for line in lines for key in line.logs)
+    steps = np.array([line.step for line in lines], dtype=float)
+    traces = {
+        key: Trace.of_means(steps, np.array([line.logs.get(key, np.nan) for line in lines]))
+        for key in keys
+    }
+    for line in lines:
+        for one in line.counts:
+            one.step, one.split = line.step, line.split
+    return TrainerLog(traces, [one for line in lines for one in line.counts])
