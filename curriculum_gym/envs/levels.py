@@ -45,11 +45,13 @@ class Levels(TaskEnv):
         super().__init__(
             [Parameter("level", 0, len(levels) - 1, 0, integer=True)], task, curriculum
         )
-        self.levels = [_make(level, render_mode) for level in levels]
+        self.level_envs = [_make(level, render_mode) for level in levels]
         for wrapper in wrappers:
-            self.levels = [as_function("A wrapper", wrapper)(level) for level in self.levels]
-        self._current = first = self.levels[0]
-        for index, level in enumerate(self.levels):
+            self.level_envs = [
+                as_function("A wrapper", wrapper)(level) for level in self.level_envs
+            ]
+        self._current = first = self.level_envs[0]
+        for index, level in enumerate(self.level_envs):
             for space in ("observation_space", "action_space"):
                 if getattr(level, space) != getattr(first, space):
                     raise CurriculumError(
@@ -63,7 +65,7 @@ class Levels(TaskEnv):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self._current = self.levels[int(self.task["level"])]
+        self._current = self.level_envs[int(self.task["level"])]
         # Seeding every episode makes one seed enough, whichever levels come after it.
         level_seed = int(self.np_random.integers(2**31)) if seed is None else seed
         return self._current.reset(seed=level_seed, options=options)
@@ -85,7 +87,7 @@ class Levels(TaskEnv):
         return self._current.render()
 
     def close(self) -> None:
-        for level in self.levels:
+        for level in self.level_envs:
             level.close()
 
 

@@ -2,36 +2,65 @@
 
 import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from curriculum_gym.core.parameters import SEED, TEMPERATURE, Parameter, Task, declare
-from curriculum_gym.errors import CurriculumError, check_count
+from curriculum_gym.core.parameters import TEMPERATURE, Parameter, Task, declare
+from curriculum_gym.errors import CurriculumError
 from curriculum_gym.naming import import_name
+from curriculum_gym.wrappers.members import Path, Pin, copied, is_same
 
 Env = gym.Env[Any, Any]
+# An env's wrappers from the outside in, and last the env itself.
+Stack = Sequence[Any]
+
+
+@dataclass(slots=True)
+class Reset:
+    """One call of the env's ``reset``, which adapters fill in.
+
+    Attributes:
+        pins: The values that must outlast it.
+        wiped: The paths that resets have been seen to overwrite, which are held against them.
+    """
+
+    seed: int | None
+    options: dict[str, Any] | None
+    generator: np.random.Generator
+    pins: dict[Path, Pin]
+    wiped: set[Path]
+    observation: Any = None
 
 
 class Adapter:
     """Declares some of an env's parameters, and puts their values into effect."""
 
     parameters: tuple[Parameter, ...] = ()
+    _in_force: Task | None = None
+
+    def update(self, task: Task) -> None:
+        """`apply` the task, if this adapter's part of it has changed."""
+        own = self._own(task)
+        if own != self._in_force:
+            self.apply(task)
+            self._in_force = own
 
     def apply(self, task: Task) -> None:
         """Put this adapter's part of ``task`` into effect."""
 
-    def has_drifted(self) -> bool:
-        """Whether an episode has changed what the task set, as it may use up fuel."""
+    def before_reset(self, reset: Reset) -> None:
+        """Mend what the last episode has undone, and say what the reset needs."""
+
+    def after_reset(self, reset: Reset) -> bool:
+        """Mend what the reset has undone. True asks for it to be run again."""
         return False
 
-    def before_reset(self) -> None:
-        """Get ready for the env's ``reset``."""
-
-    def after_reset(self) -> bool:
-        """Whether the env's ``reset`` has undone this adapter's work, which must be done again."""
-        return False
+    def __getstate__(self) -> dict[str, Any]:
+        # A copied MuJoCo env is built anew from its arguments, without the task's edits.
+        return vars(self) | {"_in_force": None}
 
     def _own(self, task: Task) -> Task:
         return {parameter.name: task[parameter.name] for parameter in self.parameters}
@@ -45,18 +74,10 @@ def layers(env: Env) -> Iterator[Env]:
     yield env
 
 
-def is_same(one: Any, other: Any) -> bool:
-    """Whether two values are equal. A list, a tuple and an array of the same items are."""
-    rows = list | tuple | np.ndarray
-    if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
-        return np.array_equal(one, other)
-    if isinstance(one, rows) and isinstance(other, rows):
-        return len(one) == len(other) and all(map(is_same, one, other))
-    return (
-        not isinstance(one, rows)
-        and not isinstance(other, rows)
-        and (one is other or bool(one == other))
-    )
+def level_stacks(env: Env) -> list[Stack]:
+    """The way down to each level of ``CurriculumLevels-v0``, or else the one way to the env."""
+    levels = vars(env.unwrapped).get("level_envs")
+    return [[*layers(env), *layers(level)] for level in levels] if levels else [[*layers(env)]]
 
 
 def check_mapping(argument: str, value: object) -> Mapping[str, Any]:
@@ -98,55 +119,50 @@ class Forwarded(Adapter):
         self._inner.set_task(self._own(task))
 
 
-class Seeds(Adapter):
-    """The parameter whose value the wrapper passes to ``reset(seed=...)``."""
-
-    def __init__(self, count: int) -> None:
-        last = check_count("seeds", count, most=2**31) - 1
-        self.parameters = (Parameter(SEED, 0, last, 0, integer=True),)
-
-
 class Valued(Adapter):
-    """Hands the env each parameter's number, or the one of its ``choices`` at that index."""
+    """Hands the env each parameter's number, or the one of its ``choices`` at that index.
+
+    Args:
+        specs: Each parameter's bounds or choices.
+        nominals: The env's own values, where they are known.
+    """
 
     def __init__(self, specs: Mapping[str, Any], nominals: Mapping[str, Any]) -> None:
-        self._choices: dict[str, list[Any]] = {}
         self.parameters = tuple(
-            self._declare(name, spec, nominals.get(name)) for name, spec in specs.items()
+            _declare(name, spec, nominals.get(name)) for name, spec in specs.items()
         )
+        # A parameter keeps only the names of its choices.
+        self._choices = {
+            one.name: spec["choices"] if isinstance(spec, Mapping) else one.choices
+            for one, spec in zip(self.parameters, specs.values(), strict=True)
+            if one.choices
+        }
+
+    def value(self, name: str, number: float) -> Any:
+        """What the env is given when the task holds ``number``."""
+        return copied(self._choices[name][int(number)]) if name in self._choices else number
 
     def values(self, task: Task) -> dict[str, Any]:
         """What the env is given for ``task``."""
-        return {
-            name: self._choices[name][int(value)] if name in self._choices else value
-            for name, value in self._own(task).items()
-        }
+        return {one.name: self.value(one.name, task[one.name]) for one in self.parameters}
 
-    def _declare(self, name: str, spec: Any, nominal: Any) -> Parameter:
-        if isinstance(spec, Mapping) and "choices" in spec:
-            choices = spec["choices"]
-            if len(spec) > 1 or not isinstance(choices, list | tuple | range) or not choices:
-                raise CurriculumError(f"Give {name} as {{'choices': [...]}}, with no other keys.")
-            self._choices[name] = list(choices)
-            index = next((i for i, choice in enumerate(choices) if is_same(choice, nominal)), 0)
-            return Parameter(name, 0, len(choices) - 1, index, integer=True)
-        if not isinstance(nominal, numbers.Real | None):
-            raise CurriculumError(
-                f"The attribute {name} holds a {type(nominal).__name__}, not a number. List its "
-                "values as {'choices': [...]}, or set it in apply=fn(env, task)."
-            )
-        bounds = (spec.get("low"), spec.get("high")) if isinstance(spec, Mapping) else spec
-        whole = isinstance(bounds, list | tuple) and all(
-            isinstance(number, numbers.Integral) for number in (nominal, *bounds)
+
+def _declare(name: str, spec: Any, nominal: Any) -> Parameter:
+    if isinstance(spec, Mapping) and "choices" in spec:
+        declare(name, spec)
+        matches = (index for index, one in enumerate(spec["choices"]) if is_same(one, nominal))
+        return declare(name, spec, next(matches, 0))
+    if not isinstance(nominal, numbers.Real | None) and not getattr(spec, "choices", ()):
+        raise CurriculumError(
+            f"{name} holds a {type(nominal).__name__}, not a number. List its values as "
+            "{'choices': [...]}, or set it in apply=fn(env, task)."
         )
-        return declare(name, spec, None if nominal is None else float(nominal), integer=whole)
-
-
-class Options(Valued):
-    """Parameters that the env takes as ``reset(options=...)``."""
-
-    def __init__(self, specs: Mapping[str, Any]) -> None:
-        super().__init__(check_mapping("options", specs), {})
+    bounds = (spec.get("low"), spec.get("high")) if isinstance(spec, Mapping) else spec
+    whole = isinstance(bounds, list | tuple) and all(
+        isinstance(number, numbers.Integral) for number in (nominal, *bounds)
+    )
+    own = float(nominal) if isinstance(nominal, numbers.Real) else None
+    return declare(name, spec, own, integer=whole)
 
 
 def gather(parts: Sequence[Adapter]) -> tuple[Parameter, ...]:
@@ -155,8 +171,8 @@ def gather(parts: Sequence[Adapter]) -> tuple[Parameter, ...]:
     names = [parameter.name for parameter in parameters]
     if not names:
         raise CurriculumError(
-            "The wrapper has no parameters. Give it attributes=, reward_weights=, physics=, "
-            "options=, seeds=, or parameters= with apply=."
+            "The wrapper has no parameters. Give it attributes=, kwargs=, physics=, disturbances=, "
+            "reward_weights=, options=, seeds=, or parameters= with apply= or reset_options=."
         )
     for name in names:
         if names.count(name) > 1:

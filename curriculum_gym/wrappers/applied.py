@@ -1,112 +1,116 @@
-"""Run the user's ``apply`` function, and run it again when a reset has undone its work."""
+"""Run the user's ``apply`` function, and keep its work in force."""
 
-import numbers
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from curriculum_gym.core.parameters import Parameter, Task, declare
-from curriculum_gym.errors import CurriculumWarning
-from curriculum_gym.wrappers.adapters import Adapter, Env, as_function, check_mapping, is_same
+from curriculum_gym.core.parameters import Task
+from curriculum_gym.errors import CurriculumError
+from curriculum_gym.wrappers.adapters import Adapter, Reset, Stack, Valued, as_function
+from curriculum_gym.wrappers.members import (
+    BOOKKEEPING,
+    SCALARS,
+    Path,
+    Pin,
+    changes,
+    is_same,
+    pin_values,
+    snapshot,
+)
+from curriculum_gym.wrappers.sharing import claim, unshare
 
-Path = tuple[Any, ...]
-
-# Looking through an env is slow, so only the first calls are watched, and only so far in.
-_WATCHED_CALLS, _DEPTH, _LARGEST = 8, 3, 256
-_PLAIN = (numbers.Number, np.generic, np.ndarray, str, bytes, list, tuple, set, dict, type(None))
+# Looking through an env is slow, so only the first few calls for each cause are watched.
+_WATCHED_CALLS = 4
+_DATA = (*SCALARS, np.ndarray, list, tuple, set, dict, np.random.Generator)
 
 
 class Function(Adapter):
-    """Calls ``function(env.unwrapped, task)``.
+    """Calls ``function(env.unwrapped, task)``, and pins the values that it is seen to write.
 
-    Calling it after every reset would be simpler, but one that rebuilds the env would wipe out the
-    reset. So it runs again only on a sign that its work is lost: the reset has changed a number
-    that follows the task, or has replaced an object, such as a simulator, that it does not replace
-    itself.
+    It runs again after a reset that replaces an object, such as a simulator, since what it wrote
+    there may be out of sight. One that replaces objects itself does not, or it would wipe out the
+    reset.
     """
 
-    def __init__(self, env: Env, function: Callable[..., Any] | str, specs: Any) -> None:
-        self._env = env
-        self._function = as_function("apply", function)
-        if isinstance(specs, Sequence) and all(isinstance(spec, Parameter) for spec in specs):
-            specs = {spec.name: spec for spec in specs}
-        self.parameters = tuple(
-            declare(name, spec) for name, spec in check_mapping("parameters", specs).items()
-        )
-        self._calls = 0
+    def __init__(self, stack: Stack, function: Callable[..., Any] | str, declared: Valued) -> None:
+        self._env = stack[-1]  # An attribute set on a wrapper would never reach the env.
+        self._function, self._declared = as_function("apply", function), declared
+        self._task: dict[str, Any] = {}
+        self._calls: Counter[str | None] = Counter()
         self._written: dict[Path, Any] = {}
-        self._follow_task: set[Path] = set()
-        self._rebuilds = self._warned = False
+        self._pins: dict[Path, Pin] = {}
+        self._objects: dict[str, Any] = {}
+        self._rebuilds = False
 
     def apply(self, task: Task) -> None:
-        # An attribute set on a wrapper would never reach the env.
-        base = self._env.unwrapped
-        self._calls += 1
-        if self._calls > _WATCHED_CALLS:
-            self._function(base, dict(task))
-            return
-        values, objects = dict(_numbers(base)), _objects(base)
-        self._function(base, dict(task))
-        self._rebuilds |= bool(_replaced(base, objects))
-        for path, value in _numbers(base):
-            if not is_same(value, values.get(path)):
-                has_varied = not is_same(value, self._written.setdefault(path, value))
-                if has_varied or not self._rebuilds:
-                    self._follow_task.add(path)
+        self._task, old = task | self._declared.values(task), self._in_force or {}
+        self._call([name for name in task if task[name] != old.get(name)])
 
-    def before_reset(self) -> None:
-        base = self._env.unwrapped
-        self._objects = {} if self._rebuilds else _objects(base)
-        self._in_force = {path: _read(base, path) for path in self._follow_task}
+    def before_reset(self, reset: Reset) -> None:
+        for pin in self._pins.values():
+            pin.restore()
+        reset.pins |= self._pins
+        self._objects = _objects(self._env)
 
-    def after_reset(self) -> bool:
-        base = self._env.unwrapped
-        undone = [
-            path for path, was in self._in_force.items() if not is_same(_read(base, path), was)
-        ]
-        if undone and not self._warned:
-            self._warned = True
-            outcome = "It now runs again after each reset, too late for the first observation"
-            if self._rebuilds:
-                outcome = "It rebuilds the env, so it cannot run again, and reset's value holds"
-            warnings.warn(
-                f"The env's reset overwrites {'.'.join(map(str, undone[0]))}, which apply sets. "
-                f"{outcome}. If that matters, have apply set what reset reads.",
-                CurriculumWarning,
-                stacklevel=2,
-            )
-        return not self._rebuilds and bool(undone or _replaced(base, self._objects))
+    def after_reset(self, reset: Reset) -> bool:
+        is_replaced, self._objects = _is_replaced(self._env, self._objects), {}
+        held = [pin for path, pin in self._pins.items() if path in reset.wiped]
+        if self._rebuilds or not (held or is_replaced):
+            return False
+        known = set(self._written)
+        self._call([None])
+        if found := self._written.keys() - known:
+            reset.wiped |= found
+            return True
+        for pin in held:
+            if not pin.holds():
+                raise CurriculumError(
+                    f"The env's reset overwrites {'.'.join(map(str, pin.path))}, and apply gives "
+                    "it another value each time, so the first observation cannot follow it. Have "
+                    "apply set what reset reads, or compute the value in reset_options=."
+                )
+        return False
 
+    def _own(self, task: Task) -> Task:
+        return dict(task)
 
-def _members(holder: Any) -> Mapping[Any, Any]:
-    return holder if isinstance(holder, dict) else getattr(holder, "__dict__", {})
+    def _call(self, causes: Iterable[str | None]) -> None:
+        env, causes = self._env, list(causes)
+        self._calls.update(causes)
+        if all(self._calls[cause] > _WATCHED_CALLS for cause in causes):
+            self._function(env, dict(self._task))
+        else:
+            before, objects = snapshot(env), _objects(env)
+            self._function(env, dict(self._task))
+            self._rebuilds |= _is_replaced(env, objects)
+            self._note(before, snapshot(env))
+        self._pins = pin_values(env, self._written)
 
-
-def _numbers(holder: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """A copy of every number and small array in and beneath ``holder``, with the way to it."""
-    for name, value in list(_members(holder).items())[:_LARGEST]:
-        if isinstance(value, numbers.Real):
-            yield (*path, name), value
-        elif isinstance(value, np.ndarray) and value.dtype.kind in "iuf":
-            if value.size <= _LARGEST:
-                yield (*path, name), value.copy()
-        elif len(path) + 1 < _DEPTH and not callable(value) and name != "task":
-            yield from _numbers(value, (*path, name))
-
-
-def _read(holder: Any, path: Path) -> Any:
-    for name in path:
-        holder = _members(holder).get(name)
-    return holder.copy() if isinstance(holder, np.ndarray) else holder
+    def _note(self, before: Mapping[Path, Any], after: Mapping[Path, Any]) -> None:
+        for path, entries in changes(before, after).items():
+            # Of a rebuilt env, all but the task's own values are a start for reset to change.
+            is_copy = any(is_same(after[path], one) for one in self._task.values())
+            if self._rebuilds and not (is_copy and np.any(after[path])):
+                continue
+            if path not in self._written:
+                if entries is None:
+                    unshare(self._env, path, *([before[path]] if path in before else []))
+                claim(self._env, path, is_in_place=entries is not None)
+            earlier = self._written.get(path)
+            is_alike = np.shape(earlier) == np.shape(entries) != ()
+            self._written[path] = entries | earlier if is_alike else entries
 
 
-def _objects(env: Env) -> dict[str, Any]:
-    ignored = (*_PLAIN, np.random.Generator, gym.Space)
-    return {name: one for name, one in vars(env).items() if not isinstance(one, ignored)}
+def _objects(env: gym.Env[Any, Any]) -> dict[str, Any]:
+    return {
+        name: one
+        for name, one in vars(env).items()
+        if not isinstance(one, _DATA) and name not in BOOKKEEPING
+    }
 
 
-def _replaced(env: Env, before: Mapping[str, Any]) -> list[str]:
-    return [name for name, one in before.items() if vars(env).get(name) is not one]
+def _is_replaced(env: gym.Env[Any, Any], before: Mapping[str, Any]) -> bool:
+    return any(one is not before.get(name) for name, one in _objects(env).items())

@@ -1,75 +1,94 @@
-"""Find out what an env's own code does with an attribute, from its methods' instructions."""
+"""Which attributes an env's constructor may build on, from its methods' instructions.
+
+Building a second env can be slow or open a connection, so it is tried only on this sign.
+"""
 
 import dis
 import functools
 import inspect
-import itertools
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from types import CodeType
 from typing import NamedTuple
 
+_IDLE = ("RESUME", "NOP", "EXTENDED_ARG", "MAKE_CELL", "COPY_FREE_VARS", "SWAP")
+
 
 class Uses(NamedTuple):
-    """How a class treats its attributes.
+    """How a class and its bases treat attributes. Code elsewhere is not seen.
 
     Attributes:
-        derived: For each attribute that only ``__init__`` sets, those that it was worked out from.
-        built_from: The attributes and arguments that ``__init__`` reads to build something else.
+        built_on: Those that ``__init__``, or a method that it calls, does more with than store.
+        arguments: For those that ``__init__`` only copies from a variable, its name.
         read_later: The names that any other method mentions.
+        set_later: Those that any other method assigns.
     """
 
-    derived: dict[str, set[str]]
-    built_from: set[str]
+    built_on: set[str]
+    arguments: dict[str, str]
     read_later: set[str]
+    set_later: set[str]
 
 
 @functools.cache
 def uses(kind: type) -> Uses:
-    """The uses of attributes in ``kind`` and its bases. Code elsewhere is not seen."""
-    found = Uses({}, set(), set())
-    set_later: set[str] = set()
-    for code in _methods(kind):
-        if code.co_name == "__init__":
+    """The uses of attributes in ``kind``."""
+    found, methods = Uses(set(), {}, set(), set()), _methods(kind)
+    for name in methods.keys() - {"__init__"}:
+        for code in methods[name]:
+            found.read_later.update(_mentions(code))
+            steps = dis.get_instructions(code)
+            found.set_later.update(step.argval for step in steps if step.opname == "STORE_ATTR")
+    # What a reset works out, it works out again for every episode.
+    due, seen = {"__init__"}, {"reset", "step"}
+    while due:
+        seen.add(name := due.pop())
+        for code in methods.get(name, ()):
             _read_constructor(code, found)
-            continue
-        found.read_later.update(code.co_names, (one for one in code.co_consts if type(one) is str))
-        steps = dis.get_instructions(code)
-        set_later.update(step.argval for step in steps if step.opname == "STORE_ATTR")
-    for name in set_later:
-        found.derived.pop(name, None)
+        due |= (found.built_on & methods.keys()) - seen
     return found
 
 
 def _read_constructor(code: CodeType, found: Uses) -> None:
-    loaded: set[str] = set()
-    # `self.size = size` makes the argument stand for the attribute from then on.
-    aliases: dict[str, str] = {}
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    is_copy = True
-    for step in steps:
-        if step.opname == "LOAD_ATTR":
-            loaded.add(step.argval)
-        elif step.opname.startswith("LOAD_FAST"):
+    copies: dict[str, str] = {}
+    loads: Counter[str] = Counter()
+    variables: list[str] = []
+    is_copy, is_for_pickling = True, False
+    for step in dis.get_instructions(code):
+        if step.opname.startswith("LOAD_FAST") or step.opname == "LOAD_DEREF":
             names = step.argval if isinstance(step.argval, tuple) else (step.argval,)
-            loaded.update(f"${name}" for name in names if name != code.co_varnames[0])
-        elif step.opname.startswith(("STORE_", "POP_")):
-            sources = {aliases.get(name, name) for name in loaded}
-            found.built_from.update(sources)
-            if step.opname == "STORE_ATTR":
-                found.derived[step.argval] = sources - {step.argval}
-                if is_copy and len(loaded) == 1 and (source := loaded.pop()).startswith("$"):
-                    aliases[source] = step.argval
-            loaded, is_copy = set(), True
-        elif step.opname not in ("RESUME", "NOP"):
+            variables += [name for name in names if (name,) != code.co_varnames[:1]]
+        elif step.opname == "STORE_ATTR" and is_copy and variables:
+            copies[step.argval] = source = variables.pop(0)  # There may be several, as a tuple.
+            loads[source] += 1
+        elif step.opname.startswith(("STORE_", "POP_", "RETURN_")):
+            if step.opname == "STORE_ATTR" and step.argval.lstrip("_") in code.co_varnames:
+                copies[step.argval] = step.argval.lstrip("_")
+            loads.update(() if is_for_pickling else set(variables))
+            variables, is_copy, is_for_pickling = [], True, False
+        elif step.opname not in _IDLE:
             is_copy = False
+            is_for_pickling |= step.argval == "EzPickle"
+            if step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+                found.built_on.add(step.argval)
+    found.arguments.update(copies)
+    found.built_on.update(
+        name for name, source in copies.items() if loads[source] > 1 or source in code.co_cellvars
+    )
 
 
-def _methods(kind: type) -> Iterator[CodeType]:
-    members = itertools.chain.from_iterable(vars(base).values() for base in kind.__mro__[::-1])
-    for member in members:
-        function = getattr(member, "fget", None) or getattr(member, "func", member)
-        if inspect.isfunction(function):
-            yield from _nested(inspect.unwrap(function).__code__)
+def _mentions(code: CodeType) -> list[str]:
+    return [*code.co_names, *(one for one in code.co_consts if type(one) is str)]
+
+
+def _methods(kind: type) -> dict[str, list[CodeType]]:
+    methods = defaultdict(list)
+    for base in kind.__mro__[::-1]:
+        for name, member in vars(base).items():
+            function = getattr(member, "fget", None) or getattr(member, "func", member)
+            if inspect.isfunction(function):
+                methods[name] += _nested(inspect.unwrap(function).__code__)
+    return methods
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

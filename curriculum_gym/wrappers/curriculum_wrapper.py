@@ -1,5 +1,6 @@
 """The wrapper that gives any env a task."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, SupportsFloat
 
@@ -7,48 +8,60 @@ import gymnasium as gym
 import numpy as np
 
 from curriculum_gym.core.assignment import Assignment
-from curriculum_gym.core.driver import env_target, env_targets
 from curriculum_gym.core.parameters import SEED, Parameter, Task, check_task, held_out
 from curriculum_gym.core.tally import Tally
 from curriculum_gym.core.teacher import Teacher
+from curriculum_gym.core.team import combined_targets
 from curriculum_gym.errors import CurriculumError, check_format, own_copy
 from curriculum_gym.teachers.specs import Curricula
 from curriculum_gym.wrappers import adapters, raw_reward
-from curriculum_gym.wrappers.adapters import Adapter, Env
+from curriculum_gym.wrappers.adapters import Adapter, Env, Reset, Stack, Valued
 from curriculum_gym.wrappers.applied import Function
 from curriculum_gym.wrappers.attributes import Attributes
+from curriculum_gym.wrappers.disturbances import Disturbances, Disturbed
+from curriculum_gym.wrappers.members import Path, holding
 from curriculum_gym.wrappers.observed_task import ObservedTask
 from curriculum_gym.wrappers.own_teachers import OwnTeachers
 from curriculum_gym.wrappers.physics import Physics
+from curriculum_gym.wrappers.rebuilding import rebuilding_for
+from curriculum_gym.wrappers.reset_arguments import ComputedOptions, Options, Seeds
 from curriculum_gym.wrappers.reward_weights import RewardWeights
 
 # Sets the tasks' generator apart from the env's own, which has the same seed.
 _TASK_STREAM = 0x7A5C
+_NOTHING_HELD = contextlib.nullcontext()
 
 
 class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Lets a curriculum move an env's task, and reports the task in force as ``info["task"]``.
 
     Reward weights take effect at the next step, and all else at the next reset. Bounds are
-    ``(low, high)``, or a mapping of `Parameter`'s fields.
+    ``(low, high)``, or a mapping of `Parameter`'s fields. ``{"choices": [...]}`` in their place
+    makes the parameter an index, and the env is given the choice.
 
     Args:
         env: Any Gymnasium env.
-        attributes: The bounds of attributes to set. An int with int bounds stays an integer.
-            ``{"choices": [...]}`` in place of bounds makes the parameter an index into them.
+        attributes: The bounds of attributes to set. An int with int bounds stays an integer. What
+            the env's constructor works out from one is worked out again.
         apply: ``fn(env.unwrapped, task)``, or its dotted name. It runs whenever the task has
             changed, after the attributes are set, and again if a reset undoes its work.
-        parameters: The bounds of parameters that only ``apply`` knows how to set.
+        parameters: The bounds of parameters that only ``apply`` or ``reset_options`` can use.
         reward_weights: For each weight, its term: an ``info`` key, a function of a `Transition`,
             or ``"rest"``. True finds the terms of a MuJoCo v5 env.
         physics: MuJoCo multipliers, as names or with bounds: ``gravity``, ``mass``,
-            ``contact_friction`` and ``actuator_strength``. True declares all four.
+            ``contact_friction``, ``actuator_strength`` and ``damping``. True declares the first
+            four. A name like ``mass.torso`` scales one body, geom, actuator or joint.
         options: The bounds or choices of values to pass as ``reset(options=...)``.
         observe_task: Add all parameters, or the named ones, to the observation.
         task: Values to start with in place of the defaults.
         curriculum: One teacher or several. The wrapper drives a copy from its own steps.
         seeds: The number of levels. The integer parameter ``seed`` then goes to
             ``reset(seed=...)``. Until a task names it, each episode draws one evenly.
+        kwargs: The bounds of the constructor's arguments. The env is built again when they change.
+        disturbances: The bounds of ``action_delay``, ``action_noise``, ``observation_noise``, and
+            for MuJoCo ``push`` or ``push.BODY``.
+        reset_options: ``fn(env.unwrapped, task, rng)``, or its dotted name. It runs before every
+            reset, and returns that reset's options.
 
     >>> env = CurriculumWrapper(gym.make("Pendulum-v1"), attributes={"g": (1.0, 12.0)})
     >>> env.set_task({"g": 2})
@@ -70,6 +83,9 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
         task: Mapping[str, float] | None = None,
         curriculum: Curricula | None = None,
         seeds: int | None = None,
+        kwargs: Mapping[str, Any] | None = None,
+        disturbances: Mapping[str, Any] | None = None,
+        reset_options: Callable[[Any, Task, np.random.Generator], Any] | str | None = None,
     ) -> None:
         if not isinstance(env, gym.Env):
             raise CurriculumError(
@@ -88,22 +104,39 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
             task=task,
             curriculum=own_copy("A teacher", curriculum),
             seeds=seeds,
+            kwargs=kwargs,
+            disturbances=disturbances,
+            reset_options=reset_options,
         )
-        self._adapters, starting_task, requested = _inherit(env)
-        self._options = adapters.Options(options) if options else None
+        if parameters and not (apply or reset_options):
+            raise CurriculumError(
+                "parameters= needs apply=fn(env, task) or reset_options=fn(env, task, rng) to put "
+                "them into effect."
+            )
+        if seeds or kwargs or options or reset_options:
+            _check_resets_arrive(env)
+        inherited, starting_task, requested = _inherit(env)
         weights = RewardWeights(env, reward_weights) if reward_weights else None
-        if parameters and not apply:
-            raise CurriculumError("parameters= needs apply=fn(env, task) to put them into effect.")
-        added = [
-            weights,
-            Attributes(env, attributes, is_completed=bool(apply)) if attributes else None,
-            Physics(env, physics) if physics else None,
-            self._options,
-            None if seeds is None else adapters.Seeds(seeds),
-            Function(env, apply, parameters or {}) if apply else None,
-        ]
-        self._adapters += filter(None, added)
-        self._parameters = adapters.gather(self._adapters)
+        disturbed = Disturbances(env, disturbances) if disturbances else None
+        declared = Valued(_by_name(parameters or {}), {})
+
+        def adapters_for(stack: Stack) -> list[Adapter]:
+            moved = Attributes(stack, attributes) if attributes else None
+            added = [
+                weights,
+                rebuilding_for(stack, kwargs or {}, moved, has_apply=bool(apply)),
+                moved,
+                Physics(stack, physics) if physics else None,
+                Options(options) if options else None,
+                None if seeds is None else Seeds(stack, seeds),
+                Function(stack, apply, declared) if apply else None,
+                ComputedOptions(stack, reset_options, declared) if reset_options else None,
+                disturbed,
+            ]
+            return [*inherited, *filter(None, added)]
+
+        self._adapters = [adapters_for(stack) for stack in adapters.level_stacks(env)]
+        self._parameters = adapters.gather([*self._adapters[0], declared])
         self._weights = {one.name for one in self._parameters if one.kind == "reward"}
         self._assignment = Assignment(self._parameters, starting_task)
         inner = next(
@@ -117,7 +150,7 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
         self._assignment.set_task(task or {})
         self._reward_weights = weights
         env, self._raw = raw_reward.install(env, weights, has_forces=bool(self._weights))
-        gym.Wrapper.__init__(self, env)
+        gym.Wrapper.__init__(self, Disturbed(env, disturbed) if disturbed else env)
 
         self._observed = None
         if observe_task:
@@ -126,6 +159,7 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
         self._generator = np.random.default_rng()
         self._task: Task = {}
         self._overlay: Task = {}
+        self._wiped: set[Path] = set()
         self._driver = OwnTeachers(curriculum or requested or [], self._parameters)
         self._driver.publish(self._call)
         self._put_in_force(dict(self._assignment.task))
@@ -155,11 +189,11 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
 
     def get_target(self) -> Task:
         """The first target of the teachers that this wrapper drives."""
-        return env_target(self.curricula)
+        return combined_targets(self.curricula)[0]
 
     def get_targets(self) -> list[Task]:
         """All of their targets, or none if it drives no teacher."""
-        return env_targets(self.curricula) if self.curricula else []
+        return combined_targets(self.curricula) if self.curricula else []
 
     def set_task(self, task: Mapping[str, float]) -> None:
         """Change the named parameters. If any value is refused, nothing changes."""
@@ -205,7 +239,7 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
         if seed is not None:
             self._generator = np.random.default_rng([_TASK_STREAM, seed])
         if self._driver.teachers:
-            self._driver.begin_episode(self._call)
+            self._driver.begin_episode(self._call, seed)
         task = self._assignment.draw(self._generator)
         if self._draws_seeds:
             task[SEED] = int(self._generator.integers(self._seeds))
@@ -213,15 +247,7 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
         if options and isinstance(options.get("task"), Mapping):
             task |= check_task(self._assignment.parameters, options["task"])
             options = {key: value for key, value in options.items() if key != "task"} or None
-        if self._options:
-            options = _merge_options(options or {}, self._options.values(task))
-        self._put_in_force(task, again=[one for one in self._adapters if one.has_drifted()])
-        for adapter in self._adapters:
-            adapter.before_reset()
-        seed = int(task[SEED]) if self._seeds else seed
-        observation, info = self.env.reset(seed=seed, options=options)
-        for adapter in [adapter for adapter in self._adapters if adapter.after_reset()]:
-            adapter.apply(task)
+        observation, info = self._reset_under(task, seed, options)
         if self._observed:
             observation = self._observed.extend(observation)
         return observation, {**info, "task": self._task.copy()}
@@ -249,20 +275,36 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
         return found
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A copied MuJoCo env is built anew from its arguments, without the task's edits.
         self.__dict__.update(state)
-        task, self._task = self._task, {}
-        self._put_in_force(task)
+        self._put_in_force(self._task)  # A copied adapter takes its work to be lost.
 
-    def _put_in_force(self, task: Task, again: Sequence[Adapter] = ()) -> None:
-        changed = {name for name, value in task.items() if value != self._task.get(name)}
-        if not changed and not again:
-            return
-        for adapter in self._adapters:
-            is_due = adapter in again or isinstance(adapter, Function)  # It sees the whole task.
-            if is_due or any(parameter.name in changed for parameter in adapter.parameters):
-                adapter.apply(task)
-        if self._observed:
+    def _reset_under(self, task: Task, seed: int | None, options: Any) -> tuple[Any, Any]:
+        """Reset the env. If that is seen to undo the task, do it again with the task held."""
+        chosen = self._adapters_for(task)
+        while True:
+            reset = Reset(seed, options, self._generator, {}, self._wiped)
+            for adapter in chosen:
+                adapter.update(task)
+                adapter.before_reset(reset)
+            held = [reset.pins[path] for path in self._wiped if path in reset.pins]
+            with holding(held) if held else _NOTHING_HELD:
+                reset.observation, info = self.env.reset(seed=reset.seed, options=reset.options)
+            wiped = {path for path, pin in reset.pins.items() if not pin.holds()} - self._wiped
+            self._wiped |= wiped
+            if not sum(adapter.after_reset(reset) for adapter in chosen) and not wiped:
+                self._show(task)
+                return reset.observation, info
+
+    def _adapters_for(self, task: Task) -> list[Adapter]:
+        return self._adapters[int(task["level"]) if len(self._adapters) > 1 else 0]
+
+    def _put_in_force(self, task: Task) -> None:
+        for adapter in self._adapters_for(task):
+            adapter.update(task)
+        self._show(task)
+
+    def _show(self, task: Task) -> None:
+        if self._observed and task != self._task:
             self._observed.show(task)
         self._task = task
 
@@ -285,9 +327,16 @@ def _inherit(env: Env) -> tuple[list[Adapter], Task, Any]:
     return [], {}, None
 
 
-def _merge_options(given: Mapping[str, Any], from_task: Mapping[str, Any]) -> dict[str, Any]:
-    for name in given.keys() & from_task.keys():
-        raise CurriculumError(
-            f"The option {name!r} is a task parameter. Pass options={{'task': {{{name!r}: ...}}}}."
-        )
-    return {**given, **from_task}
+def _by_name(parameters: Mapping[str, Any] | Sequence[Parameter]) -> Mapping[str, Any]:
+    if isinstance(parameters, Sequence) and all(isinstance(one, Parameter) for one in parameters):
+        return {one.name: one for one in parameters}
+    return adapters.check_mapping("parameters", parameters)
+
+
+def _check_resets_arrive(env: Env) -> None:
+    for layer in adapters.layers(env):
+        if isinstance(layer, gym.Wrapper) and hasattr(layer, "was_real_done"):
+            raise CurriculumError(
+                f"{type(layer).__name__} resets the game only when all lives are lost, so most "
+                "tasks would not reach it. Put it outside the CurriculumWrapper."
+            )

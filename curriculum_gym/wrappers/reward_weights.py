@@ -1,14 +1,13 @@
 """Weights on the terms of an env's reward."""
 
 import numbers
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from curriculum_gym.core.parameters import Parameter, Task, declare
-from curriculum_gym.errors import CurriculumError, CurriculumWarning, unknown
+from curriculum_gym.errors import CurriculumError, unknown
 from curriculum_gym.wrappers.adapters import Adapter, Env, as_function
 
 REST = "rest"
@@ -104,14 +103,11 @@ class RewardWeights(Adapter):
         old, new = self._defaults, self._defaults + self._changes
         factor = float(new @ old / (old @ old or 1.0))
         if not np.allclose(new, factor * old):
-            warnings.warn(
+            raise CurriculumError(
                 "The env's compute_reward gives a hindsight reward as one number, so weights that "
                 "differ between its terms cannot reach it. Declare one weight, as "
-                f"{{'goal': {REST!r}}}, or weigh the terms inside compute_reward.",
-                CurriculumWarning,
-                stacklevel=2,
+                f"{{'goal': {REST!r}}}, or weigh the terms inside compute_reward."
             )
-            return compute_reward
         return lambda *given, **named: factor * compute_reward(*given, **named)
 
 

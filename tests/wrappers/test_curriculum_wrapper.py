@@ -121,6 +121,66 @@ def test_tasks_pass_as_reset_options():
         env.reset(options={"x_init": 1})
 
 
+def test_reset_options_are_computed_for_every_episode_from_the_task_and_the_seed():
+    def start(env, task, rng):
+        return {"x_init": task["spread"] * rng.uniform(0.5, 1), "y_init": env.max_speed * 0}
+
+    def angles(seed):
+        env = pendulum(parameters={"spread": (0, 3)}, reset_options=start, task={"spread": 0.1})
+        env.reset(seed=seed)
+        return [env.reset()[0][1] for _ in range(30)]
+
+    assert angles(0) == angles(0) != angles(1)
+    assert 0.05 < max(np.abs(angles(0))) < 0.1
+    with pytest.raises(cg.CurriculumError, match="must return the options"):
+        pendulum(reset_options=lambda *_: None).reset()
+
+
+def test_a_level_has_the_same_computed_options_each_time():
+    env = pendulum(seeds=9, reset_options=lambda env, task, rng: {"x_init": rng.random()})
+    starts = [env.reset(options={"task": {"seed": seed}})[0].tolist() for seed in (2, 5, 2)]
+    assert starts[0] == starts[2] != starts[1]
+
+
+class Terrain(gym.Env):
+    observation_space = action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, terrain="gaps"):
+        self.terrain = terrain
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {"terrain": (options or {}).get("terrain", self.terrain)}
+
+
+@pytest.mark.parametrize(
+    ("argument", "helper", "default"),
+    [
+        ("attributes", {}, 1),
+        ("kwargs", {}, 1),
+        ("options", {}, 0),
+        ("parameters", {"apply": lambda env, task: vars(env).update(task)}, 0),
+        ("parameters", {"reset_options": lambda env, task, rng: task}, 0),
+    ],
+)
+def test_a_choice_is_set_by_name_and_reported_by_index(argument, helper, default):
+    choices = {"terrain": {"choices": ["flat", "gaps", "stairs"], "ordered": False}}
+    env = cg.CurriculumWrapper(Terrain(), **{argument: choices}, **helper)
+    assert (env.get_task(), env.get_parameters()[0].ordered) == ({"terrain": default}, False)
+    env.set_task({"terrain": "stairs"})
+    assert env.reset()[1] == {"terrain": "stairs", "task": {"terrain": 2}}
+    with pytest.raises(cg.CurriculumError, match="Did you mean 'stairs'"):
+        env.set_task({"terrain": "stars"})
+
+
+def test_the_wrappers_own_teacher_follows_the_envs_seed():
+    def gravities(seed):
+        env = pendulum(curriculum=cg.Randomize(g=(1, 12)))
+        return {env.reset(seed=None if index else seed)[1]["task"]["g"] for index in range(40)}
+
+    assert gravities(1) == gravities(1)
+    assert gravities(1).isdisjoint(gravities(2))
+
+
 def test_mixes_are_drawn_at_reset_from_the_seed():
     def draws(seed):
         env = pendulum()
@@ -192,6 +252,9 @@ def test_a_reset_in_mid_episode_starts_the_return_afresh():
 def test_a_wrapper_with_every_adapter_passes_the_checker():
     env = pendulum(
         options={"x_init": (0.1, 3.0)},
+        attributes={"m": (1.0, 2.0)},
+        kwargs={"g": (1.0, 9.0)},
+        disturbances={"action_delay": (1, 2), "observation_noise": (0.1, 1)},
         reward_weights={"own": "rest", "speed": {"term": lambda s: s.action[0], "default": 0}},
         observe_task=True,
     )

@@ -62,6 +62,49 @@ def test_scaling_matches_a_model_built_heavier_and_never_compounds():
         assert getattr(model, field) == pytest.approx(getattr(heavier, field)), field
 
 
+def test_a_name_picks_out_one_object_and_multiplies_with_the_whole():
+    task = {"mass": 2, "mass.torso": 3, "damping": 0.5, "damping.leg_joint": 4}
+    task["actuator_strength.foot_joint"] = 2
+    env = cg.CurriculumWrapper(gym.make("Hopper-v5"), physics=list(task), task=task)
+    env.reset(seed=0)
+    model, data, stock = env.unwrapped.model, env.unwrapped.data, gym.make("Hopper-v5").unwrapped
+    assert model.body_mass[1:] / stock.model.body_mass[1:] == pytest.approx([6, 2, 2, 2])
+    data.qvel[:], data.ctrl[:] = 1, 1
+    mujoco.mj_forward(model, data)
+    assert data.qfrc_passive[3:] == pytest.approx([-0.5, -2, -0.5])
+    assert data.qfrc_actuator[3:] == pytest.approx([200, 200, 400])
+
+
+def floor_frictions(env):
+    """The friction that MuJoCo gives each geom's contact, with the robot sunk into the floor."""
+    model, data = env.unwrapped.model, env.unwrapped.data
+    data.qpos[1] -= 3
+    mujoco.mj_forward(model, data)
+    return {model.geom(one.geom2).name: one.friction[0] for one in data.contact if not one.geom1}
+
+
+@pytest.mark.parametrize("factor", [0.1, 3])
+@pytest.mark.parametrize("geom", ["floor", "foot_geom", "thigh_geom"])
+def test_one_geoms_friction_scales_its_contacts_and_no_others(geom, factor):
+    name = f"contact_friction.{geom}"
+    env = cg.CurriculumWrapper(gym.make("Hopper-v5"), physics=[name])
+    env.reset(seed=0)
+    own = floor_frictions(env)
+    env.reset(seed=0, options={"task": {name: factor}})
+    wanted = {one: own[one] * (factor if geom in (one, "floor") else 1) for one in own}
+    assert len(own) == 4
+    assert floor_frictions(env) == pytest.approx(wanted)
+
+
+def test_physics_scales_each_levels_own_model_once():
+    env = gym.make("CurriculumLevels-v0", levels=["Hopper-v5"] * 2)
+    own = gym.make("Hopper-v5").unwrapped.model.body_mass.sum()
+    env = cg.CurriculumWrapper(env, physics=["mass"], task={"mass": 2})
+    for level in (0, 1, 0, 1):
+        env.reset(options={"task": {"level": level}})
+        assert env.unwrapped.model.body_mass.sum() == pytest.approx(2 * own)
+
+
 def test_the_defaults_change_nothing():
     def trajectory(env):
         env.reset(seed=0)
@@ -81,7 +124,13 @@ def test_nan_gravity_never_reaches_the_simulator():
 
 @pytest.mark.parametrize(
     ("physics", "message"),
-    [(["friction"], "Did you mean 'contact_friction'"), ({"gravity": (-12, -1)}, "multiplies")],
+    [
+        (["friction"], "Did you mean 'contact_friction'"),
+        (["mass.tors"], "Unknown body in mass.tors: 'tors'. Did you mean 'torso'"),
+        (["gravity.torso"], "Unknown physics parameter"),
+        ({"gravity": (-12, -1)}, "multiplies"),
+        ({"mass.torso": (0, 1)}, "multiplies"),
+    ],
 )
 def test_bad_physics(physics, message):
     with pytest.raises(cg.CurriculumError, match=message):

@@ -30,6 +30,15 @@ class Bare(gym.Env):
         return 0, {}
 
 
+def force(env, task):
+    """The actuators' force on the slider, in one fixed state."""
+    env.reset(options={"task": task})
+    data = env.unwrapped.data
+    data.qpos[:], data.qvel[:], data.ctrl[:], data.act[:] = 0.1, 0.2, 0.7, 0.7
+    mujoco.mj_forward(env.unwrapped.model, data)
+    return data.qfrc_actuator.item()
+
+
 @pytest.mark.parametrize(
     "actuator",
     [
@@ -37,20 +46,38 @@ class Bare(gym.Env):
         '<position joint="x" kp="50" kv="4" gear="2"/>',
         '<position joint="x" kp="5000" forcerange="-7 7"/>',
         '<velocity joint="x" kv="9"/>',
+        '<damper joint="x" kv="20" ctrlrange="0 1"/>',
         '<muscle joint="x" lengthrange="-1 1" force="40"/>',
         '<muscle joint="x" lengthrange="-1 1"/>',
     ],
 )
 def test_twice_the_strength_is_twice_the_force_in_any_state(actuator):
     env = cg.CurriculumWrapper(Bare(SLIDER.format(actuator)), physics=["actuator_strength"])
-    data, forces = env.unwrapped.data, []
-    for strength in (1, 2):
-        env.reset(options={"task": {"actuator_strength": strength}})
-        data.qpos[:], data.qvel[:], data.ctrl[:], data.act[:] = 0.1, 0.2, 0.7, 0.7
-        mujoco.mj_forward(env.unwrapped.model, data)
-        forces.append(data.qfrc_actuator.item())
-    assert abs(forces[0]) > 1
-    assert forces[1] == pytest.approx(2 * forces[0])
+    assert abs(force(env, {"actuator_strength": 1})) > 1
+    assert force(env, {"actuator_strength": 2}) == pytest.approx(2 * force(env, {}))
+
+
+def test_strength_scales_a_joints_own_force_limit():
+    xml = SLIDER.format('<motor joint="x" gear="90"/>').replace(
+        "range=", 'actuatorfrcrange="-5 5" range='
+    )
+    env = cg.CurriculumWrapper(Bare(xml), physics=["actuator_strength.x"])
+    assert force(env, {"actuator_strength.x": 3}) == 15
+
+
+def test_a_muscle_does_not_grow_with_the_body():
+    bare = Bare(SLIDER.format('<muscle joint="x" lengthrange="-1 1"/>'))
+    own = force(gym.Wrapper(bare), {})
+    assert force(cg.CurriculumWrapper(bare, physics=["mass"]), {"mass": 3}) == pytest.approx(own)
+
+
+@pytest.mark.skipif(not hasattr(mujoco.mjtGain, "mjGAIN_DCMOTOR"), reason="MuJoCo is too old")
+def test_an_actuator_whose_gains_are_no_multipliers_is_refused_by_name():
+    both = '<motor name="a" joint="x"/><dcmotor name="b" joint="x" motorconst=".1" resistance="2"/>'
+    with pytest.raises(cg.CurriculumError, match="force of the actuator b,"):
+        cg.CurriculumWrapper(Bare(SLIDER.format(both)), physics=["actuator_strength"])
+    env = cg.CurriculumWrapper(Bare(SLIDER.format(both)), physics=["actuator_strength.a"])
+    assert force(env, {"actuator_strength.a": 2}) - force(env, {}) == pytest.approx(0.7)
 
 
 def test_a_weld_keeps_the_offset_that_the_env_gave_it():

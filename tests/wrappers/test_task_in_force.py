@@ -1,10 +1,12 @@
 """The task that ``info`` reports is the one that the env runs, on envs that we did not write."""
 
+import copy
 import types
 
 import gymnasium as gym
 import numpy as np
 import pytest
+from stable_baselines3.common.atari_wrappers import EpisodicLifeEnv
 
 import curriculum_gym as cg
 
@@ -16,13 +18,16 @@ class Toy(gym.Env):
 
     observation_space = action_space = gym.spaces.Discrete(2)
 
+    def feel_first(self, env):
+        """What the first observation would be worked out from."""
+
     def __init__(self, feel=lambda env: None, on_reset=lambda env: None, **attributes):
         vars(self).update(attributes, feel=feel, on_reset=on_reset)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.on_reset(self)
-        return 0, {"draw": self.np_random.random()}
+        return 0, {"draw": self.np_random.random(), "first": self.feel_first(self)}
 
     def step(self, action):
         return 0, 0.0, True, False, {"felt": self.feel(self)}
@@ -43,12 +48,35 @@ def felt(env, name, values):
     return found
 
 
-def test_an_attribute_that_reset_overwrites_is_set_again():
-    toy = Toy(lambda env: env.wind, lambda env: setattr(env, "wind", 0.0), wind=0.0)
-    env = cg.CurriculumWrapper(toy, attributes={"wind": (0.0, 5.0)})
-    with pytest.warns(cg.CurriculumWarning, match="reset overwrites wind") as caught:
-        assert felt(env, "wind", [3, 3, 0, 4]) == [3, 3, 0, 4]
-    assert [one.category for one in caught].count(cg.CurriculumWarning) == 1
+def calm(env):
+    env.wind, env.config = 0.0, {"wind": 0.0}
+
+
+@pytest.mark.parametrize("name", ["wind", "config.wind"])
+@pytest.mark.parametrize("by_apply", [False, True])
+def test_what_reset_overwrites_is_in_force_from_the_first_observation(name, by_apply):
+    def feel(env):
+        return env.wind + env.config["wind"]
+
+    def apply(env, task):
+        (vars(env) if name == "wind" else env.config)["wind"] = task[name]
+
+    toy = Toy(feel, calm, feel_first=feel, wind=0.0, config={"wind": 0.0})
+    bounds = {name: (0.0, 5.0)}
+    way = {"parameters": bounds, "apply": apply} if by_apply else {"attributes": bounds}
+    env = cg.CurriculumWrapper(toy, **way)
+    for wind in (3, 3, 0, 4, *[1, 2] * 5):
+        first = env.reset(options={"task": {name: wind}})[1]["first"]
+        assert (first, env.step(0)[4]["felt"], type(toy)) == (wind, wind, Toy)
+
+
+def test_a_value_that_cannot_be_held_through_a_reset_is_refused():
+    def gust(env, task):
+        env.wind = task["most"] * env.np_random.random()
+
+    env = cg.CurriculumWrapper(Toy(on_reset=calm), parameters={"most": (1, 5)}, apply=gust)
+    with pytest.raises(cg.CurriculumError, match=r"overwrites wind.*reset_options"):
+        env.reset()
 
 
 def test_an_attribute_that_an_episode_uses_up_is_set_again():
@@ -56,8 +84,12 @@ def test_an_attribute_that_an_episode_uses_up_is_set_again():
         env.fuel -= 1
         return env.fuel + 1
 
-    env = cg.CurriculumWrapper(Toy(burn, fuel=9), attributes={"fuel": (1, 9)})
-    assert felt(env, "fuel", [5, 5, 5]) == [5, 5, 5]
+    def fill(env, task):
+        env.fuel = task["fuel"]
+
+    bounds = {"fuel": (1, 9)}
+    for way in ({"attributes": bounds}, {"parameters": bounds, "apply": fill}):
+        assert felt(cg.CurriculumWrapper(Toy(burn, fuel=9), **way), "fuel", [5] * 3) == [5] * 3
 
 
 def test_apply_runs_again_when_reset_overwrites_what_it_derived():
@@ -70,19 +102,32 @@ def test_apply_runs_again_when_reset_overwrites_what_it_derived():
     toy = Toy(lambda env: env.world.pull[1], rebuild)
     rebuild(toy)
     env = cg.CurriculumWrapper(toy, parameters={"g": (1, 9)}, apply=apply)
-    with pytest.warns(cg.CurriculumWarning, match="reset overwrites world.pull"):
-        assert felt(env, "g", [3, 3, *range(1, 10), 9]) == [-6, -6, *range(-2, -20, -2), -18]
+    assert felt(env, "g", [3, 3, *range(1, 10), 9]) == [-6, -6, *range(-2, -20, -2), -18]
 
 
-def test_apply_runs_again_when_reset_replaces_a_simulator():
+@pytest.mark.parametrize("engine", [Engine(), None])
+def test_apply_runs_again_when_reset_builds_a_simulator(engine):
     toy = Toy(lambda env: env.engine.gravity, lambda env: setattr(env, "engine", Engine()))
-    toy.engine = Engine()
+    toy.engine = engine
     env = cg.CurriculumWrapper(
         toy,
         parameters={"g": (1, 9)},
-        apply=lambda env, task: setattr(env.engine, "gravity", task["g"]),
+        apply=lambda env, task: env.engine and setattr(env.engine, "gravity", task["g"]),
     )
     assert felt(env, "g", [3, 3, 5]) == [3, 3, 5]
+
+
+def test_what_apply_writes_into_mujocos_state_outlasts_the_reset():
+    def launch(env, task):
+        env.data.qvel[0], env.data.xfrc_applied[1, 0] = task["speed"], 10 * task["speed"]
+
+    env = cg.CurriculumWrapper(gym.make("Hopper-v5"), parameters={"speed": (0, 3)}, apply=launch)
+    plain = gym.make("Hopper-v5").reset(seed=0)[0]
+    for speed in (2, 2, 1, 3):
+        observation = env.reset(seed=0, options={"task": {"speed": speed}})[0]
+        assert observation.tolist() == [*plain[:5], speed, *plain[6:]]
+        env.step(np.zeros(3))
+        assert env.unwrapped.data.xfrc_applied[1, 0] == 10 * speed
 
 
 def test_an_apply_that_rebuilds_the_env_never_wipes_out_a_reset():
@@ -108,48 +153,124 @@ def test_dots_reach_keys_and_choices_keep_the_envs_own_tuple():
         cg.CurriculumWrapper(toy, attributes={"config.road.densty": (0, 1)})
 
 
-def test_cartpole_moves_as_one_built_to_that_size():
-    bounds = {"masspole": (0.1, 1.0), "masscart": (1.0, 4.0), "length": (0.5, 2.0)}
-    env = cg.CurriculumWrapper(gym.make("CartPole-v1"), attributes=bounds)
-    env.reset(options={"task": {"masspole": 1, "masscart": 3, "length": 2}})
-    env.unwrapped.state = np.zeros(4)
-    # Upright and at rest: θ̈ = −(F/M) / (l (4/3 − m/M)), and ẍ = F/M − m l θ̈ / M.
-    spin = -2.5 / (2 * (4 / 3 - 0.25))
-    assert env.step(1)[0][[1, 3]] == pytest.approx([0.02 * (2.5 - 0.5 * spin), 0.02 * spin])
+def set_density(env, task):
+    env.config["density"] = task["config.density"]
 
 
-class Field(Toy):
-    def __init__(self, width=2.0, size=3, speed=1.0):
-        self.width, self.on_reset = width, lambda env: None
-        self.size = size
-        self.speed = speed
-        self.area = self.width * 2
-        self.cells = list(range(size))
+@pytest.mark.parametrize("way", ["attributes", "parameters"])
+def test_envs_that_were_given_one_config_each_run_their_own_task(way):
+    def road(config):
+        helper = types.SimpleNamespace(config=config)
+        return Toy(
+            lambda env: (helper.config["density"], config["density"]), config=config, h=helper
+        )
 
-    def step(self, action):
-        return 0, self.area * self.width * self.speed * len(self.cells), True, False, {}
-
-
-@pytest.mark.parametrize(
-    ("name", "doubt"), [("width", "works out area from width"), ("size", "has no effect")]
-)
-def test_an_attribute_that_the_constructor_built_on_says_so_once_it_moves(name, doubt):
-    env = cg.CurriculumWrapper(Field(), attributes={name: (1, 5), "speed": (1, 5)})
-    env.reset(options={"task": {"speed": 4}})
-    with pytest.warns(cg.CurriculumWarning, match=doubt):
-        env.reset(options={"task": {name: 4}})
-    completed = cg.CurriculumWrapper(Field(), attributes={name: (1, 5)}, apply=lambda *_: None)
-    completed.reset(options={"task": {name: 4}})
+    shared = {"density": 1.0}
+    arguments = {
+        way: {"config.density": (1.0, 9.0)},
+        "apply": set_density if way[0] == "p" else None,
+    }
+    envs = [cg.CurriculumWrapper(road(shared), **arguments) for _ in range(3)]
+    for env, density in zip(envs, (2, 2, 5), strict=True):
+        env.reset(options={"task": {"config.density": density}})
+    assert [env.step(0)[4]["felt"] for env in envs] == [(2, 2), (2, 2), (5, 5)]
+    assert shared == {"density": 1}
 
 
-def test_a_levels_methods_are_reachable_but_its_attributes_are_not_set_in_vain():
-    levels = [Toy(action_masks=lambda mask=mask: mask, wind=1.0) for mask in ("a", "b")]
+def test_a_shared_object_that_cannot_be_copied_is_refused():
+    simulator = Toy(wind=1.0)
+    first = cg.CurriculumWrapper(Toy(simulator=simulator), attributes={"simulator.wind": (0, 5)})
+    with pytest.raises(cg.CurriculumError, match="Two envs share the Toy at simulator"):
+        cg.CurriculumWrapper(Toy(simulator=simulator), attributes={"simulator.wind": (0, 5)})
+    assert first.unwrapped.simulator is simulator
+
+
+def test_a_levels_methods_are_reachable():
+    levels = [Toy(action_masks=lambda mask=mask: mask) for mask in ("a", "b")]
     env = gym.make("CurriculumLevels-v0", levels=levels)
     for level, mask in enumerate("ab"):
         env.reset(options={"task": {"level": level}})
         assert env.get_wrapper_attr("action_masks")() == mask
-    with pytest.raises(cg.CurriculumError, match="Unknown attribute of Levels: 'wind'"):
-        cg.CurriculumWrapper(env, attributes={"wind": (0, 5)})
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        {"attributes": {"g": (1.0, 9.0)}},
+        {"kwargs": {"g": (1.0, 9.0)}},
+        {"parameters": {"g": (1, 9)}, "apply": lambda env, task: setattr(env, "g", task["g"])},
+    ],
+    ids=lambda way: next(iter(way)),
+)
+def test_a_task_reaches_whichever_level_runs(way):
+    env = cg.CurriculumWrapper(gym.make("CurriculumLevels-v0", levels=["Pendulum-v1"] * 2), **way)
+    for level, g in [(0, 3), (1, 3), (1, 5), (0, 5)]:
+        stock = gym.make("Pendulum-v1", g=g)
+        env.reset(seed=0, options={"task": {"level": level, "g": g}}), stock.reset(seed=0)
+        assert np.array_equal(env.step([0.0])[0], stock.step([0.0])[0])
+
+
+class OwnChance(Toy):
+    def reset(self, *, seed=None, options=None):
+        return np.random.default_rng(seed).integers(10**9), {}
+
+
+class Forgetful(Toy):
+    def reset(self, *, seed=None, options=None):
+        return self.np_random.integers(10**9), {}
+
+
+class Deaf(Toy):
+    def reset(self, *, seed=None, options=None):
+        return np.random.default_rng().integers(10**9), {}
+
+
+class DropsSeed(gym.Wrapper):
+    def reset(self, **_):
+        return self.env.reset()
+
+
+@pytest.mark.parametrize("kind", [OwnChance, Forgetful])
+@pytest.mark.parametrize("between", [DropsSeed, gym.Wrapper])
+def test_a_levels_seed_reaches_the_env(kind, between):
+    env = cg.CurriculumWrapper(between(kind()), seeds=9)
+    for seed in (4, 4, 7):
+        start = env.reset(options={"task": {"seed": seed}})[0]
+        assert start == np.random.default_rng(seed).integers(10**9)
+    assert "reset" not in vars(env.unwrapped)
+
+
+def test_levels_that_a_seed_cannot_make_are_refused():
+    class Carries(gym.Wrapper):
+        def reset(self, **_):
+            return 0, {}
+
+    with pytest.raises(cg.CurriculumError, match="starts differently each time"):
+        cg.CurriculumWrapper(Deaf(), seeds=9).reset()
+    with pytest.raises(cg.CurriculumError, match="never reached it"):
+        cg.CurriculumWrapper(Carries(Toy()), seeds=9).reset()
+    with pytest.raises(cg.CurriculumError, match="EpisodicLifeEnv resets the game only"):
+        cg.CurriculumWrapper(EpisodicLifeEnv(Toy()), seeds=9)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [(lambda: gym.make("Pendulum-v1"), "Did you mean 'x_init'"), (Toy, "none to choose from")],
+)
+def test_an_option_that_reset_never_reads_is_refused(make, message):
+    with pytest.raises(cg.CurriculumError, match=message):
+        cg.CurriculumWrapper(make(), options={"x_int": (0.1, 1)}).reset()
+
+
+@pytest.mark.parametrize("keep", [lambda options: options, dict, copy.deepcopy, lambda o: {**o}])
+def test_options_that_an_env_keeps_for_later_are_let_be(keep):
+    class Keeper(Toy):
+        def reset(self, *, seed=None, options=None):
+            self.options = keep(options)
+            return 0, {}
+
+    env = cg.CurriculumWrapper(Keeper(lambda env: env.options["x"]), options={"x": (0, 9)})
+    assert felt(env, "x", [3, 4]) == [3, 4]
 
 
 @pytest.mark.parametrize("outer", [lambda env: env, cg.CurriculumWrapper])

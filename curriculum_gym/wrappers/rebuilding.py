@@ -1,0 +1,257 @@
+"""Run an env's constructor again: for its arguments, and for what it derives from attributes."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from curriculum_gym.core.parameters import Task
+from curriculum_gym.errors import CurriculumError, unknown
+from curriculum_gym.wrappers.adapters import Reset, Stack, Valued, check_mapping
+from curriculum_gym.wrappers.attribute_uses import uses
+from curriculum_gym.wrappers.attributes import Attributes
+from curriculum_gym.wrappers.constructor import REQUIRED, Constructor
+from curriculum_gym.wrappers.members import (
+    BOOKKEEPING,
+    SCALARS,
+    Path,
+    changes,
+    is_plain,
+    is_same,
+    pin_values,
+    read,
+    snapshot,
+)
+from curriculum_gym.wrappers.sharing import unshare
+
+_SPACES = ("observation_space", "action_space")
+_BY_HAND = "or give apply=fn(env, task), which then answers for all that depends on it"
+
+
+def rebuilding_for(
+    stack: Stack, specs: Mapping[str, Any], attributes: Attributes | None, has_apply: bool
+) -> "Rebuilding | None":
+    """The adapter for these constructor's arguments and attributes, if they need one."""
+    env = stack[-1]
+    own = attributes.paths_in(env) if attributes else {}
+    paths = {name: path for name, path in own.items() if path[0] in uses(type(env)).built_on}
+    if paths and has_apply:  # It may do this work itself, so it gets only help that costs nothing.
+        with contextlib.suppress(CurriculumError):
+            if _holds_only_data(env):
+                return Rebuilding(stack, specs, attributes, paths)
+        paths = {}
+    return Rebuilding(stack, specs, attributes, paths) if specs or paths else None
+
+
+class Rebuilding(Valued):
+    """Makes the env what its constructor would have made for the task.
+
+    For attributes of an env that holds only data, a twin is built, and the values that differ are
+    copied from it. Otherwise the env is closed and built again in place. Each bound is tried first.
+
+    Args:
+        stack: The env, beneath its wrappers.
+        specs: The bounds or choices of the constructor's arguments.
+        attributes: The adapter that sets the env's attributes, if there is one.
+        paths: Those of its attributes that the constructor may build on.
+    """
+
+    def __init__(
+        self,
+        stack: Stack,
+        specs: Mapping[str, Any],
+        attributes: Attributes | None,
+        paths: Mapping[str, Path],
+    ) -> None:
+        self._env = env = stack[-1]
+        self._kind = type(env).__name__
+        self._constructor = Constructor(env, by_class=not specs)
+        own = {name: self._own_argument(name) for name in check_mapping("kwargs", specs)}
+        super().__init__(specs, own)
+        self._attributes, self._paths = attributes, paths
+        self._nominals = own | {
+            name: attributes.nominals[name] for name in self._paths if attributes
+        }
+        self._spaces = {name: getattr(env, name) for name in _SPACES}
+        self._edits: dict[Path, Any] = {}
+        self._derived: set[str] = set()
+        self._is_new = False
+        with self._twin({}) as twin, self._twin({}) as other:
+            self._in_place = bool(specs) or not _holds_only_data(twin)
+            self._pristine = {} if self._in_place else dict(vars(twin))
+            self._check_faithful(twin, other)
+            start = snapshot(twin)
+            edited = self._edited_by_hand(stack, twin).keys() - changes(start, snapshot(other))
+        for name, value in self._bounds():
+            with self._twin({name: value}) as twin:
+                self._check_spaces(twin, {name: value})
+                edited -= changes(start, snapshot(twin)).keys()
+                if not self._in_place:
+                    self._check_acts(twin, name, value)
+        places = changes(start, snapshot(env))
+        pins = pin_values(env, {path: places[path] for path in edited})
+        self._edits = {path: (pin.value, pin.entries) for path, pin in pins.items()}
+
+    def update(self, task: Task) -> None:
+        values = self.values(task)
+        if self._attributes:
+            values |= {name: self._attributes.value(name, task[name]) for name in self._paths}
+        env = self._env
+        # The mark is kept on the env, since a copy of it may or may not be built anew.
+        if is_same(values, vars(env).get("_built_for", self._nominals)):
+            return
+        if self._in_place:
+            names = BOOKKEEPING | ({"task"} if hasattr(env, "task_parameters") else set())
+            kept = {name: one for name, one in vars(env).items() if name in names}
+            env.close()
+            self._check_spaces(self._build(values, into=env), values)
+            vars(env).update(kept)
+            # The agent was built for these, and they may have been seeded.
+            vars(env).update({name: one for name, one in self._spaces.items() if name in vars(env)})
+            self._is_new = True
+        elif self._derived:
+            twin = self._build(values)
+            self._derived |= self._differences(twin)
+            vars(env).update({name: vars(twin)[name] for name in self._derived & vars(twin).keys()})
+        env._built_for = values
+
+    def before_reset(self, reset: Reset) -> None:
+        if self._is_new and reset.seed is None:  # A new env's own generators are unseeded.
+            reset.seed = int(reset.generator.integers(2**31))
+
+    def after_reset(self, reset: Reset) -> bool:
+        self._is_new = False
+        return False
+
+    def _own_argument(self, name: str) -> Any:
+        arguments, path = self._constructor.arguments, tuple(name.split("."))
+        if path[0] not in arguments:
+            raise unknown(f"argument of {self._kind}:", path[0], arguments)
+        # The keys of a config that was not given are known only to the env.
+        for holder in (arguments, self._env)[: len(path)]:
+            with contextlib.suppress(AttributeError, LookupError, TypeError):
+                value = read(holder, path)
+                return None if value is REQUIRED else value
+        raise CurriculumError(
+            f"{self._kind}'s {path[0]} has no key {'.'.join(path[1:])!r}. Check its spelling, or "
+            "give it a value when you make the env."
+        )
+
+    def _bounds(self) -> Iterator[tuple[str, Any]]:
+        for adapter in filter(None, (self, self._attributes)):
+            for one in adapter.parameters:
+                ends = range(len(one.choices)) if one.choices else (one.low, one.high)
+                if one.name in self._nominals:
+                    yield from ((one.name, adapter.value(one.name, one.check(end))) for end in ends)
+
+    def _build(self, values: Mapping[str, Any], into: Any = None) -> Any:
+        arguments, attributes = {}, dict(self._edits)
+        for name, value in values.items():
+            path = self._paths.get(name) or tuple(name.split("."))
+            if name in self._paths:
+                attributes[path] = (value, None)
+                path = (uses(type(self._env)).arguments.get(path[0]), *path[1:])
+            if path[0] in self._constructor.arguments:
+                arguments[path] = value
+            elif not self._constructor.is_class:
+                raise self._refusal(f"Its entry point takes no {name}.", "Register its class")
+        try:
+            env = self._constructor.build(arguments, attributes, into)
+        except Exception as error:
+            cure = "Mend its bounds" if values else "Make the env with gym.make"
+            raise self._refusal(
+                f"{self._kind}({_format(values)}) fails: {error!r}.", cure
+            ) from error
+        for name in values.keys() & self._paths.keys():
+            unshare(env, self._paths[name], self._nominals[name])
+        return env
+
+    def _twin(self, values: Mapping[str, Any]) -> contextlib.closing[Any]:
+        return contextlib.closing(self._build(values))
+
+    def _differences(self, twin: Any) -> set[str]:
+        """The members that a twin does not share with one built at the env's own values."""
+        names = vars(twin).keys() - BOOKKEEPING - set(_SPACES)
+        return {name for name in names if not is_same(vars(twin)[name], self._pristine.get(name))}
+
+    def _edited_by_hand(self, stack: Stack, twin: Any) -> dict[Path, Any]:
+        """What was set after the env was made, which a new one must have too."""
+        env, now = self._env, snapshot(self._env)
+        has_run = any(vars(one).get("_has_reset") for one in stack) or (
+            env._np_random is not None and twin._np_random is None
+        )
+        state = uses(type(env)).set_later
+        return {
+            path: entries
+            for path, entries in changes(snapshot(twin), now).items()
+            if not has_run or (isinstance(now[path], SCALARS) and state.isdisjoint(path))
+        }
+
+    def _check_faithful(self, twin: Any, other: Any) -> None:
+        """Refuse to go on from a guess at the arguments, or from a draw that cannot be repeated."""
+        env, constructor = self._env, self._constructor
+        compared = vars(twin).keys() - BOOKKEEPING if constructor.guessed else ()
+        state = uses(type(env)).set_later
+        for name in {*constructor.stored.values(), *compared}:
+            is_state = name in state and env._np_random is not None
+            if not is_state and not is_same(vars(twin).get(name), vars(env).get(name)):
+                lost = ", ".join(constructor.guessed) or name
+                raise self._refusal(
+                    f"It keeps no record of the {lost} that it was made with.",
+                    "Register it and make it with gym.make",
+                )
+        if not self._in_place and (drawn := self._differences(other) - state):
+            raise self._refusal(
+                f"Its __init__ draws {min(drawn)} at random.", "Draw that in reset, use kwargs="
+            )
+
+    def _check_acts(self, twin: Any, name: str, value: Any) -> None:
+        path = self._paths[name]
+        derived = self._differences(twin) - {name}
+        self._derived |= derived
+        is_read = path[0] in uses(type(self._env)).read_later
+        if not derived and not is_read and not is_same(value, self._nominals[name]):
+            raise CurriculumError(
+                f"Moving {name} has no effect, as {self._kind} reads it only in __init__, and "
+                f"builds the same env with {name}={value}. Move another attribute, {_BY_HAND}."
+            )
+
+    def _check_spaces(self, twin: Any, values: Mapping[str, Any]) -> None:
+        # An attribute that the env goes on reading is taken to be what it clips actions to.
+        clips = values.keys() <= self._paths.keys() & uses(type(self._env)).read_later
+        for name, space in self._spaces.items():
+            new = getattr(twin, name)
+            if new != space and not (_is_within(new, space) and (clips or name != "action_space")):
+                raise CurriculumError(
+                    f"With {_format(values)}, the {name} of {self._kind} is {new} in place of "
+                    f"{space}, and an agent needs one for all tasks. Make the env with its widest "
+                    "spaces, or narrow the bounds."
+                )
+
+    def _refusal(self, reason: str, cure: str) -> CurriculumError:
+        names = ", ".join(self._nominals)
+        other = "" if self.parameters else f", {_BY_HAND}"
+        return CurriculumError(
+            f"{self._kind} must be built again to move {names}, and cannot be. {reason} "
+            f"{cure}{other}."
+        )
+
+
+def _holds_only_data(env: Any) -> bool:
+    return all(is_plain(value) for name, value in vars(env).items() if name not in BOOKKEEPING)
+
+
+def _is_within(inner: Any, outer: Any) -> bool:
+    if isinstance(inner, gym.spaces.Dict) and isinstance(outer, gym.spaces.Dict):
+        return inner.keys() == outer.keys() and all(_is_within(inner[k], outer[k]) for k in outer)
+    if isinstance(inner, gym.spaces.Box) and isinstance(outer, gym.spaces.Box):
+        return inner.shape == outer.shape and bool(
+            np.all(inner.low >= outer.low) and np.all(inner.high <= outer.high)
+        )
+    return bool(inner == outer)
+
+
+def _format(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in values.items())
