@@ -92,6 +92,13 @@ def test_a_hand_written_loop_weakens_the_push_until_its_controller_fails():
     assert logs["curriculum/success_rate"] < 0.9
 
 
+def test_a_batched_torch_env_runs_the_tasks_that_the_driver_deals():
+    env, driver = run("batched_torch", 64 * 200, n_envs=64)
+    assert len(set(env.distance.tolist())) > 10
+    assert env.distance.min() >= 0.5 and env.wind.max() <= 0.5
+    assert driver.logs()["curriculum/distance"] < 8
+
+
 def test_rl_zoo_loads_our_classes_and_evaluates_on_the_target(tmp_path, monkeypatch):
     from rl_zoo3.train import train
     from stable_baselines3 import PPO

@@ -208,6 +208,7 @@ class CurriculumCallback(RecordingCallback):
             has_agent=True,
             has_critic=self._sees_steps and has_critic(model),
             has_steps=True,
+            group_size=getattr(model, "group_size", 1),
             seed=_global_seed() if model.seed is None else model.seed,
         )
         saved = before.get(self._key)

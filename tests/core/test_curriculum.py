@@ -213,3 +213,31 @@ def test_state_of_another_curriculum_or_format_is_refused():
 def test_what_cannot_work_is_refused(build, message):
     with pytest.raises(cg.CurriculumError, match=message):
         build()
+
+
+@pytest.mark.parametrize("sampler", [cg.Uniform(), cg.LearningProgress()])
+def test_a_range_too_long_to_list_is_drawn_from_all_the_same(sampler):
+    course = cg.Curriculum(cg.Line(seed=(0, 999_999)), sampler=sampler)
+    driver = cg.Driver(course, [cg.Parameter("seed", 0, 999_999, 0, integer=True)], 100)
+    levels = []
+    for _ in range(10):
+        levels += driver.ask(range(100))["seed"].tolist()
+        driver.tell(range(100), returns=[0] * 100, lengths=[1] * 100)
+    assert len(set(levels)) > 980
+    assert sum(levels) / 1000 == pytest.approx(500_000, rel=0.05)
+    if course.sampler.state:
+        assert all(course.sampler.results), "Each stretch of the range hears of its own episodes."
+
+
+def test_what_a_gate_saw_on_another_path_does_not_open_it():
+    def course(start):
+        made = cg.Curriculum(cg.Line(g=(start, 10)), cg.Stages(3), [cg.SuccessGate(window=4)])
+        made.prepare(cg.Setting([cg.Parameter("g", 1, 12, 10)]))
+        return made
+
+    easy, hard = course(1), course(9)
+    easy.update(cg.Feedback(0, episodes=[cg.Episode({"g": 1}, 1, True)] * 4))
+    with pytest.warns(cg.CurriculumWarning, match="another path"):
+        hard.load_state_dict(easy.state_dict())
+    hard.update(cg.Feedback(1))
+    assert hard.progress == 0

@@ -109,3 +109,16 @@ def test_mew_refuses_a_parameter_with_no_force_unless_asked():
 def test_a_warm_up_past_the_deadline_warns():
     with pytest.warns(cg.CurriculumWarning, match="cannot meet its deadline"):
         anneal(noise(500), cg.MEW(), warmup=1000)
+
+
+@pytest.mark.parametrize("lengths", [[100, 300], [100, 300, 50]])
+def test_stages_of_uneven_length(lengths):
+    course = cg.Curriculum(cg.TaskList({"wall": [0, 4, 8]}), cg.Stages(3, lengths))
+    course.prepare(cg.Setting([cg.Parameter("wall", 0, 8, 0)]))
+    walls = []
+    for _ in range(10):
+        walls.append(course.task["wall"])
+        course.update(cg.Feedback(50))
+    assert walls == [0] * 2 + [4] * 6 + [8] * 2
+    with pytest.raises(cg.CurriculumError, match="5 stages, and steps lists"):
+        cg.Stages(5, lengths)

@@ -148,3 +148,18 @@ def test_the_state_of_other_tasks_or_of_a_later_release_is_refused(name):
         prepared(name, edited=1).load_state_dict(state)
     with pytest.raises(cg.CurriculumError, match="Upgrade"):
         prepared(name).load_state_dict(state | {"format": 99})
+
+
+@every_teacher
+def test_a_return_that_is_no_number_is_refused(name):
+    teacher = prepared(name)
+    with pytest.raises(cg.CurriculumError, match="finite"):
+        teacher.update(cg.Feedback(1, episodes=[cg.Episode(teacher.mix().tasks[0], np.nan)]))
+
+
+@every_teacher
+def test_a_teacher_that_has_no_env_yet_says_so_or_answers(name):
+    try:
+        assert MAKERS[name](0).mix().tasks
+    except cg.CurriculumError as error:
+        assert "no env yet" in str(error)

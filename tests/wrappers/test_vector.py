@@ -95,3 +95,12 @@ def test_envs_with_no_wrapper_are_refused_and_their_workers_live():
     envs.close()
     with pytest.raises(cg.CurriculumError, match="vectorization_mode='sync'"):
         cg.CurriculumVectorWrapper(gym.make_vec("CartPole-v1", 2), course)
+
+
+def test_every_column_of_the_info_is_numbers_that_can_become_a_tensor():
+    envs = gym.make_vec("CurriculumGridWorld-v0", 2, "sync", max_episode_steps=1)
+    envs.reset(seed=0)
+    info = envs.step(envs.action_space.sample())[4]
+    columns = [*info.pop("task").values(), *info.values()]
+    assert {"raw_tally", "raw_forces", "raw_ended"} <= info.keys()
+    assert all(column.dtype.kind in "biuf" for column in columns)

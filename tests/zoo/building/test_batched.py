@@ -20,7 +20,8 @@ def test_it_answers_as_a_dummy_vec_env_of_the_registered_env_does():
     for step in range(120):
         action = np.array([[0.0, -10.0 if step < 8 else 0.01]])
         (*ours, (our_info,)), (*theirs, (their_info,)) = (env.step(action) for env in both)
-        del their_info["raw_tally"]  # No wrapper can change a batched env's rewards.
+        # No wrapper can change a batched env's rewards, so it reports no raw ones.
+        their_info = {key: one for key, one in their_info.items() if not key.startswith("raw_")}
         np.testing.assert_equal((ours, our_info), (theirs, their_info))
         if ours[2][0]:
             endings.append(our_info["TimeLimit.truncated"])
