@@ -154,7 +154,7 @@ class LevelReplay(PoolTeacher):
     def draw(self, count: int) -> list[Task]:
         scored = self._scored()
         # The first few levels with a score must not get most of the training, or fill a batch.
-        batch = min(self._prepared().n_envs // self._prepared().group_size, self._count)
+        batch = min(self._prepared().n_envs // self._prepared().group_size, self._count / 2)
         enough = max(min(_ENOUGH, self._count / 20, self.capacity), batch)
         share = self.replay * min(1, len(scored) / enough)
         levels = self._untested(self.rng.binomial(count, 1 - share))

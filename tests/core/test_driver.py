@@ -17,7 +17,7 @@ PARAMETERS = {"g": (1, 12), "m": (0.5, 2), "terrain": TERRAIN}
 
 
 class Listener(cg.Teacher):
-    names, targets = ("g",), [{"g": 12.0}]  # noqa: RUF012
+    names, targets = ("g",), [{"g": 12.0}]
 
     def __init__(self, factor=1.0):
         self.heard, self.steps, self.factor = [], 0, factor
@@ -53,7 +53,11 @@ def test_lists_arrays_and_tensors_are_heard_alike(form):
     teacher = Listener()
     driver = cg.Driver(teacher, PARAMETERS, n_envs=3)
     tasks = driver.ask(form([2, 0]))
-    assert (tasks["g"].dtype, tasks["terrain"].dtype, tasks["m"].tolist()) == (float, int, [0.5] * 2)
+    assert (tasks["g"].dtype, tasks["terrain"].dtype, tasks["m"].tolist()) == (
+        float,
+        int,
+        [0.5] * 2,
+    )
     driver.tell(form([2, 0]), returns=form([0.5, 2]), lengths=form([3, 4]), success=form([1, 0]))
     heard = [(one.task["g"], one.total_reward, one.length, one.success) for one in teacher.heard]
     assert heard == [(tasks["g"][0], 0.5, 3, True), (tasks["g"][1], 2.0, 4, False)]

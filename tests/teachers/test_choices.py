@@ -19,7 +19,7 @@ def first_tasks(teacher, name):
 
 
 class Stairs(cg.Teacher):
-    names, targets = ("terrain",), [{"terrain": "stairs"}]  # noqa: RUF012
+    names, targets = ("terrain",), [{"terrain": "stairs"}]
 
     def update(self, feedback):
         pass
@@ -40,7 +40,11 @@ class Stairs(cg.Teacher):
         (cg.LevelReplay("learnability", "terrain"), "terrain", {0, 1, 2}),
         (cg.Curriculum(cg.Line(size=("large", "small")), cg.Stages(3)), "size", {2}),
         (cg.Curriculum(cg.TaskList({"terrain": ["stairs", "flat"]}), cg.Stages(2)), "terrain", {2}),
-        (cg.Curriculum(cg.Line(terrain=("flat", "stairs")), sampler=cg.Uniform()), "terrain", {0, 1, 2}),
+        (
+            cg.Curriculum(cg.Line(terrain=("flat", "stairs")), sampler=cg.Uniform()),
+            "terrain",
+            {0, 1, 2},
+        ),
         (Baseline("linear", cg.Randomize(target={"terrain": "flat", "g": 9})), "terrain", {0}),
         (Stairs(), "terrain", {2}),
     ],

@@ -10,7 +10,7 @@ import curriculum_gym as cg
 from curriculum_gym.envs.point_mass_batch import PointMassGateBatch
 from curriculum_gym.teachers.shipped import SHIPPED
 
-PARAMETERS = {"x": (0.0, 1.0), "seed": {"low": 0, "high": 99_999, "integer": True}}
+PARAMETERS = {"x": (0.0, 1.0), "seed": {"low": 0, "high": 999_999, "integer": True}}
 LINE = cg.Line(x=(0, 1))
 SHORT, LONG = 1, 4
 
@@ -38,7 +38,7 @@ def play(teacher, width, chance, wins_first=True, rounds=2, least=600):
 
 
 MAKERS = {
-    "Curriculum": lambda: cg.Curriculum(cg.Line(seed=(0, 99_999)), sampler=cg.Uniform()),
+    "Curriculum": lambda: cg.Curriculum(cg.Line(seed=(0, 999_999)), sampler=cg.Uniform()),
     "Pathfinder": lambda: cg.Pathfinder({"x": 1}),
     "CURROT": lambda: cg.CURROT({"x": 1}, min_return=0.5),
     "ALPGMM": lambda: cg.ALPGMM(x=(0, 1), components=2),
