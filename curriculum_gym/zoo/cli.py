@@ -1,7 +1,6 @@
 """The command line."""
 
 import io
-import os
 import re
 import shlex
 import sys
@@ -22,6 +21,7 @@ from curriculum_gym.zoo.commands.options import printable
 from curriculum_gym.zoo.commands.play import play
 from curriculum_gym.zoo.commands.report import report
 from curriculum_gym.zoo.commands.train import train
+from curriculum_gym.zoo.commands.trust import trust
 from curriculum_gym.zoo.running.interruption import Interrupted
 
 _REPEATED_FLAGS = ("--set", "--task", "--grid")
@@ -47,7 +47,7 @@ class _Command(_BareFlags, TyperCommand): ...
 app = typer.Typer(
     cls=_Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
-for command in (train, compare, eval, report, list_presets, geodesic, play):
+for command in (train, compare, eval, report, list_presets, geodesic, play, trust):
     app.command(command.__name__.removesuffix("_presets"), cls=_Command)(command)
 
 
@@ -69,10 +69,6 @@ def _options(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake gives one message and exit status 2."""
     given = sys.argv[1:] if arguments is None else arguments
-    # Presets may name modules in the current folder, as they can under `python -m`. A report
-    # may be run inside a stranger's folder, and imports nothing from it.
-    if "report" not in given[:1] and os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
     for stream in (sys.stdout, sys.stderr):
         # A console's code page may lack λ, or a letter of the user's.
         if isinstance(stream, io.TextIOWrapper) and stream.errors in ("strict", "surrogateescape"):

@@ -86,6 +86,7 @@ class EnvSettings(Section):
         list[Annotated[Any, BeforeValidator(_check_outer_wrapper)]], BeforeValidator(_listed)
     ] = []
     task: dict[str, NumberOrName] = {}
+    frame_stack: Annotated[Count, Field(le=1024)] | None = None
     n_envs: Annotated[Count, Field(le=65_536)] = 1
     vec: Literal["dummy", "subprocess", "batched"] = "dummy"
     normalize: Annotated[Any, BeforeValidator(_check_normalize)] = False
@@ -110,6 +111,7 @@ class Preset(Section):
     @classmethod
     def _point_from_rl_zoo(cls, data: Any) -> Any:
         if isinstance(data, dict):
+            data = rl_zoo.with_frame_stack(data)
             rl_zoo.check_top_level(data)
         return data
 

@@ -4,7 +4,6 @@ import copy
 import json
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
@@ -13,6 +12,8 @@ from typing import Any
 from curriculum_gym.core.waypoint_files import read_waypoints
 from curriculum_gym.errors import CurriculumError, located, unknown
 from curriculum_gym.files import as_path, parse_yaml, read_yaml, validate
+from curriculum_gym.naming import find_local_modules
+from curriculum_gym.zoo.config import trust
 from curriculum_gym.zoo.config.pairs import split_pairs
 from curriculum_gym.zoo.config.preset import Preset
 from curriculum_gym.zoo.config.used_files import FILES, with_absolute_paths
@@ -45,6 +46,13 @@ def find_preset(name_or_path: str | PathLike[str], beside: Path = Path()) -> Pat
     if name.lower() in shipped:
         return shipped[name.lower()]
     path = as_path(name, beside)
+    if os.path.isfile(config := path / "config.yaml"):
+        # A received folder that was stripped of its run's files must not pass for a user's preset.
+        data = read_yaml(config)
+        if not isinstance(data, dict) or "versions" not in data:
+            raise CurriculumError(
+                f"{path} is not a run folder. If {config} is a preset of yours, name that file."
+            )
     for candidate in (path, path / "config.yaml", Path(f"{path}.yaml"), Path(f"{path}.yml")):
         if os.path.isfile(candidate):
             return candidate
@@ -93,11 +101,8 @@ def _read_layers(file: Path, children: list[Path]) -> list[Layer]:
     if len(children) >= MAX_EXTENDS:
         raise CurriculumError(f"{file}: extends: Over {MAX_EXTENDS} files deep. Merge some.")
     data = read_yaml(file)
-    folder = str(file.resolve().parent)
-    # A preset can name classes from the modules beside it. A run folder is not trusted so far.
-    is_own = isinstance(data, dict) and "versions" not in data and not is_shipped(file)
-    if is_own and folder not in sys.path:
-        sys.path.append(folder)
+    if not is_shipped(file):
+        trust.admit(file, data)
     source = file.name if is_shipped(file) else str(file)
     layers = _layers_of(data, source, file.parent, [*children, file.resolve()])
     layers[-1][1].setdefault("name", file.stem)
@@ -150,6 +155,7 @@ def _resolve(layers: list[Layer], overrides: Overrides) -> Preset:
         with located(flag):
             _override(data, key.split("."), value)
         layers.append((flag, _nested(key.split("."), value)))
+    find_local_modules(data)
     try:
         for path in _paths_with_files(data):
             with located("curriculum: path: file"):

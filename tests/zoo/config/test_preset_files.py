@@ -119,7 +119,6 @@ def test_another_kind_of_teacher_replaces_the_extended_one(load, tmp_path):
         ("n_timesteps: !!float 1e5", "'steps'"),
         ("n_envs: 8", "env.n_envs"),
         ("normalize: true", "env.normalize"),
-        ("frame_stack: 4", "FrameStackObservation"),
         ("env_wrapper: a.B", "env.wrappers"),
         ("noise_type: normal", "action_noise: {type"),
     ],
