@@ -48,10 +48,9 @@ def serving(model: str) -> Iterator[str]:
 
 
 class Overheard(ServerUser):
-    def _complete(self, message: str) -> str:
-        content = super()._complete(message)
+    def _read(self, content: str, code: str) -> Any:
         STUDY.record({"content": " ".join(content.split())}, "replies.csv")
-        return content
+        return super()._read(content, code)
 
 
 def first_turn(case: str, envs: int, address: str, model: str, **settings: Any) -> None:

@@ -3,9 +3,12 @@
 from typing import Any
 
 import numpy as np
+from gymnasium.wrappers import NormalizeReward
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize
 
 from curriculum_gym.callbacks.recording import raw_steps
+from curriculum_gym.errors import CurriculumError
+from curriculum_gym.wrappers.probe import takes_tasks
 
 
 class RewardTap(VecEnvWrapper):
@@ -13,6 +16,12 @@ class RewardTap(VecEnvWrapper):
 
     def __init__(self, venv: VecEnv, normalizer: VecNormalize | None) -> None:
         super().__init__(venv)
+        # Any other reward wrapper treats all envs and episodes alike, and so is part of the env.
+        if any(venv.env_is_wrapped(NormalizeReward)) and not takes_tasks(venv):
+            raise CurriculumError(
+                "NormalizeReward scales each env's rewards in its own way, so returns cannot be "
+                "compared. Use VecNormalize in its place, or add a CurriculumWrapper."
+            )
         self.rewards: list[np.ndarray] = []
         self._seen: list[np.ndarray] = []
         self._normalizer, self._steps = normalizer, raw_steps(venv)

@@ -20,7 +20,6 @@ from curriculum_gym.agents.ppo.advantages import curiosity_bonus, episode_sums
 from curriculum_gym.agents.ppo.critic import add_heads, bootstrapped_value_loss
 from curriculum_gym.agents.ppo.reward_tap import RewardTap
 from curriculum_gym.agents.ppo.stabilizers import Stabilizers
-from curriculum_gym.callbacks.recording import warn_if_raw_rewards_are_hidden
 from curriculum_gym.errors import CurriculumError, check_count, check_number
 
 CRITIC_CURIOSITY_SCALE = 0.5
@@ -110,8 +109,6 @@ class StabilizedPPO(Stabilizers, PPO):
     ) -> bool:
         if self._uses_critic and not self.actor_curiosity:
             return super().collect_rollouts(env, callback, rollout_buffer, n_rollout_steps)
-        if not len(self._rewards):
-            warn_if_raw_rewards_are_hidden(env)
         tap = RewardTap(env, self.get_vec_normalize_env())
         finished = super().collect_rollouts(tap, callback, rollout_buffer, n_rollout_steps)
         self._rewards = np.array(tap.rewards)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from curriculum_gym import CurriculumWrapper
 from curriculum_gym.errors import CurriculumError, check_count
 from curriculum_gym.language.chat.env import EmotionalChat, step_all
 from curriculum_gym.language.chat.template import ChatTemplate
 from curriculum_gym.language.chat.user import ChatUser
 from curriculum_gym.language.extra import require
-from curriculum_gym.wrappers import CurriculumWrapper
 
 SYSTEM = "You are supporting a person who is upset. Reply to them in one or two sentences."
 

@@ -12,7 +12,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import create_shared_memory
 
-from curriculum_gym.envs.base import TaskEnv
+from curriculum_gym import TaskEnv
 from curriculum_gym.envs.emotional_user.conversation import (
     FIRST_EMOTION,
     WEIGHTS,

@@ -11,9 +11,9 @@ from curriculum_gym.errors import CurriculumError, CurriculumWarning, check_coun
 from curriculum_gym.language.chat.client import ChatClient, json_objects
 from curriculum_gym.language.chat.user import NoAnswer
 from curriculum_gym.language.skills.library import SkillLibrary
+from curriculum_gym.language.skills.prompting import MOST_CHARACTERS, lesson_from, quoted
 from curriculum_gym.language.skills.skill import Step, as_steps, called, check_name
 from curriculum_gym.language.skills.trial import BadMove, Reader, Trial, try_known
-from curriculum_gym.language.skills.wording import MOST_LETTERS, lesson_from, quoted
 
 _LONGEST_SITUATION = 4000
 _SYSTEM = """\
@@ -110,7 +110,7 @@ class ChatModel:
             library.add(here, steps, None if name in library else name, about, reward)
         elif not trial.is_unscored:
             lesson = f"{lesson_from(trial.moves, trial.rewards)} It ended in: {self._words(trial)}"
-            library.add_lesson(here, lesson[:MOST_LETTERS], steps, reward)
+            library.add_lesson(here, lesson[:MOST_CHARACTERS], steps, reward)
         return None
 
     def _words(self, trial: Trial) -> str:
@@ -132,6 +132,6 @@ def read_skill(reply: str) -> tuple[str, str, tuple[Step, ...]]:
         except (ValueError, RecursionError):
             continue
         if found.get("steps"):
-            about = str(found.get("about", ""))[:MOST_LETTERS]
+            about = str(found.get("about", ""))[:MOST_CHARACTERS]
             return check_name(found.get("name")), about, as_steps(found["steps"])
     raise CurriculumError('It holds no JSON object with a list of "steps".')

@@ -12,7 +12,7 @@ import numpy as np
 
 from curriculum_gym.errors import CurriculumError, check_count, check_number
 from curriculum_gym.language.chat.encoder import ENCODER
-from curriculum_gym.language.skills import scores, wording
+from curriculum_gym.language.skills import prompting, scores
 from curriculum_gym.language.skills.index import Index, embed
 from curriculum_gym.language.skills.skill import (
     Call,
@@ -97,7 +97,7 @@ class SkillLibrary:
             )
         if success:
             return self.add(situation, steps, reward=sum(earned))
-        return self.add_lesson(situation, wording.lesson_from(steps, earned), reward=sum(earned))
+        return self.add_lesson(situation, prompting.lesson_from(steps, earned), reward=sum(earned))
 
     def revise(self, name: str, steps: Iterable[Any]) -> Skill:
         """Give a skill new steps and a clean record. Skills that call it change with it."""
@@ -169,7 +169,7 @@ class SkillLibrary:
     def prompt(self, situation: Any, skills: int = 3, lessons: int = 3) -> str:
         """The best skills and the nearest lessons, a line each, to put in a chat model's prompt."""
         found = self.retrieve(situation, skills) if skills else []
-        return wording.briefing(found, self.lessons(situation, lessons) if lessons else [])
+        return prompting.briefing(found, self.lessons(situation, lessons) if lessons else [])
 
     @contextmanager
     def batch(self) -> Iterator[None]:

@@ -7,7 +7,7 @@ from curriculum_gym.errors import CurriculumError, check_count
 from curriculum_gym.language.skills.library import SkillLibrary
 from curriculum_gym.language.skills.scores import without_loops
 from curriculum_gym.language.skills.skill import Call, Step
-from curriculum_gym.language.skills.trial import Reader, Trial, is_at_home, try_known
+from curriculum_gym.language.skills.trial import Reader, Trial, is_own_situation, try_known
 
 _MOST_RESUMED = 1000
 
@@ -51,7 +51,7 @@ class Search:
                 starts.setdefault(self._reached(trial), _Start(skill.name))
         if len(library) and not trial.solved:  # Go on with an earlier search of this task.
             for skill in reversed(library.retrieve(here, _MOST_RESUMED)):
-                if skill.event is not None and is_at_home(library, skill, trial):
+                if skill.event is not None and is_own_situation(library, skill, trial):
                     starts.setdefault(skill.event, _Start(skill.name))
         while not (trial.solved or trial.is_spent):
             event, start = min(reversed(starts.items()), key=lambda item: item[1].walks)

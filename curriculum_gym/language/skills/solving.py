@@ -6,8 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from curriculum_gym.core.driver import Driver
-from curriculum_gym.core.parts import Episode, Feedback, Setting
+from curriculum_gym import Driver, Episode
 from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.errors import CurriculumError, check_count, check_number
 from curriculum_gym.language.skills.chat_model import ChatModel
@@ -66,25 +65,17 @@ def solve(
         trial = Trial(env, first + number, steps, situation, judge)
         solver._solve(library, trial)
         episodes.append(trial.outcome())
-        heard = [] if trial.is_unscored else episodes[-1:]
-        driver.update(Feedback(trial.steps, episodes=heard))
+        driver.hear(episodes[-1:], trial.steps)
     return episodes
 
 
 def _driver(env: gym.Env[Any, Any], teacher: Curricula | None, seed: int) -> Driver:
     if teacher is None:
-        return Driver([], Setting(()))
+        return Driver([], [])
     if not env.has_wrapper_attr("get_parameters"):
         raise CurriculumError(
             "A teacher needs an env with parameters to move. Wrap it in CurriculumWrapper."
         )
     if env.get_wrapper_attr("curricula"):
         raise CurriculumError("The env drives a curriculum of its own. Give it only to solve.")
-    parameters = env.get_wrapper_attr("get_parameters")()
-    driver = Driver(as_curricula(teacher), Setting(parameters, seed=seed))
-    if driver.needs_samples or driver.needs_forces:
-        raise CurriculumError(
-            "This teacher reads each step's rewards, and here it hears only how tasks ended. Use "
-            "one that judges episodes, such as stages behind a SuccessGate."
-        )
-    return driver
+    return Driver(as_curricula(teacher), env.get_wrapper_attr("get_parameters")(), seed=seed)

@@ -9,7 +9,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from curriculum_gym.core.parts import Episode
+from curriculum_gym import Episode
+from curriculum_gym.core.tally import TALLY
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.language.skills.index import embed
 from curriculum_gym.language.skills.library import SkillLibrary
@@ -105,8 +106,8 @@ class Trial:
         return replace(self._episode(), success=self.solved, info=info)
 
     def _episode(self) -> Episode:
-        success, length = self._info.get("is_success"), len(self.moves)
-        return Episode(self._task, sum(self.rewards), success, length=length, info=self._info)
+        raw_return = self._info.get(TALLY, sum(self.rewards))  # from beneath any reward wrapper
+        return Episode.ended(self._task, raw_return, len(self.moves), self._info)
 
     def _begin(self, options: dict[str, Any] | None) -> None:
         self._observation, self._info = self._env.reset(seed=self._seed, options=options)
@@ -142,7 +143,7 @@ class BadMove(CurriculumError):
     """A move that the env's action space does not hold."""
 
 
-def is_at_home(library: SkillLibrary, skill: Skill, trial: Trial) -> bool:
+def is_own_situation(library: SkillLibrary, skill: Skill, trial: Trial) -> bool:
     """Whether the skill was stored under the situation that this task starts in."""
     return library.distance(skill.name, trial.first_situation) < 1e-5
 
@@ -155,17 +156,17 @@ def try_known(library: SkillLibrary, trial: Trial, count: int) -> Iterator[Skill
     """
     here = trial.first_situation
     for skill in library.retrieve(here, count) if count and len(library) else ():
-        at_home = is_at_home(library, skill, trial)
-        if at_home and skill.event is not None:  # It is known to stop short.
+        is_own = is_own_situation(library, skill, trial)
+        if is_own and skill.event is not None:  # It is known to stop short.
             continue
         trial.play(library.moves(skill.name))
         if trial.solved:
             with library.batch():
                 library.record(skill.name, True)
-                if not at_home:
+                if not is_own:
                     library.add(here, [Call(skill.name)], None, skill.about, sum(trial.rewards))
         if trial.solved or trial.is_spent or trial.is_unscored:
             return
-        if at_home:
+        if is_own:
             library.record(skill.name, False)
         yield skill

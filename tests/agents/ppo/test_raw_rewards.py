@@ -66,9 +66,11 @@ def test_the_actor_bonus_shrinks_with_the_rewards_that_it_joins(train):
     assert bonuses(lambda: shrunk(wrapped(pendulum()))) == pytest.approx(plain / 100, abs=1e-6)
 
 
-def test_rewards_that_cannot_be_had_raw_get_a_warning(train):
-    with pytest.warns(cg.CurriculumWarning, match="judged after TransformReward"):
-        train(GRPO, vector(lambda: shrunk(pendulum())), 1, group_size=4)
+def test_with_no_curriculum_wrapper_only_a_normaliser_in_each_env_is_refused(train):
+    scaled = train(GRPO, vector(lambda: shrunk(pendulum())), 1, group_size=4)
+    assert scaled.rollout_buffer.advantages.std() == pytest.approx(1, abs=0.01)
+    with pytest.raises(cg.CurriculumError, match="Use VecNormalize"):
+        train(GRPO, vector(lambda: gym.wrappers.NormalizeReward(pendulum())), 1, group_size=4)
 
 
 def test_a_policy_with_several_value_heads_loads_alone(toy, train, tmp_path):

@@ -30,6 +30,12 @@ def test_a_search_goes_on_from_what_an_earlier_one_stored(safe):
     assert not any(skill.retired for skill in library)
 
 
+def test_success_is_judged_beneath_a_reward_wrapper(safe):
+    env = gym.wrappers.TransformReward(safe(2), lambda reward: reward / 10)
+    [episode] = solve(SkillLibrary(), env, Search(), steps=300, min_return=1, seed=0)
+    assert (episode.success, episode.total_reward) == (True, 1)
+
+
 def test_what_only_looks_like_a_loop_is_kept(safe):
     library, env = SkillLibrary(), safe(3)
     [episode] = solve(library, env, Search(keys_right), situation=lambda *_: [0], seed=0)

@@ -7,26 +7,26 @@ from curriculum_gym.language.chat import server_prompt
 from curriculum_gym.language.skills.skill import Call, Skill, Step
 
 # The most steps and characters that one entry shows. A long skill can still be called by name.
-MOST_STEPS, MOST_LETTERS = 16, 300
+MOST_STEPS, MOST_CHARACTERS = 16, 300
 
 
-def quoted(text: str, most: int = MOST_LETTERS) -> str:
+def quoted(text: str, most: int = MOST_CHARACTERS) -> str:
     """A text on one line, where it can pass for neither JSON nor a chat template's token."""
     return server_prompt.quoted(text if len(text) <= most else f"{text[:most]}…")
 
 
-def spell(steps: Sequence[Step]) -> str:
+def format_steps(steps: Sequence[Step]) -> str:
     """The first steps, as a model is asked to write them.
 
-    >>> spell([Call("open"), 2, (0, 1), "Hello"])
+    >>> format_steps([Call("open"), 2, (0, 1), "Hello"])
     '[{"call": "open"}, 2, [0, 1], "Hello"]'
     """
-    words = [*map(_spell_step, steps[:MOST_STEPS])]
+    words = [*map(_format_step, steps[:MOST_STEPS])]
     more = [f"… {len(steps) - MOST_STEPS} more"] if len(steps) > MOST_STEPS else []
     return f"[{', '.join(words + more)}]"
 
 
-def _spell_step(step: Step) -> str:
+def _format_step(step: Step) -> str:
     if isinstance(step, str):
         return quoted(step)
     return json.dumps({"call": step.call} if isinstance(step, Call) else step, ensure_ascii=False)
@@ -42,7 +42,7 @@ def lesson_from(moves: Sequence[Step], rewards: Sequence[float]) -> str:
     text = f"It failed after {len(moves)} moves, with a return of {sum(rewards):.2g}."
     if rewards[worst] == max(rewards):
         return text
-    return f"{text} The worst was move {worst + 1}: {_spell_step(moves[worst])}."
+    return f"{text} The worst was move {worst + 1}: {_format_step(moves[worst])}."
 
 
 def briefing(skills: Sequence[Skill], lessons: Sequence[Skill]) -> str:
@@ -51,10 +51,12 @@ def briefing(skills: Sequence[Skill], lessons: Sequence[Skill]) -> str:
     for skill in skills:
         about = f" {quoted(skill.about)}" if skill.about else ""
         record = f"worked {skill.wins} of {skill.tries} times"
-        lines.append(f'- "{skill.name}"{about}{_place(skill)}, {record}: {spell(skill.steps)}')
+        lines.append(
+            f'- "{skill.name}"{about}{_place(skill)}, {record}: {format_steps(skill.steps)}'
+        )
     lines += ["Lessons from failures in similar situations:"] if lessons else []
     for lesson in lessons:
-        tried = f", after {spell(lesson.steps)}" if lesson.steps else ""
+        tried = f", after {format_steps(lesson.steps)}" if lesson.steps else ""
         lines.append(f"- {quoted(lesson.about)}{_place(lesson)}{tried}")
     return "\n".join(lines)
 
