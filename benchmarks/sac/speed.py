@@ -22,6 +22,13 @@ from unittest import mock
 
 RESULTS = Path(__file__).parent / "results" / "speed"
 BASELINE = "SB3 SAC"
+CPUS = {
+    "amd_epyc_family_23_avx2": "Zen 1",
+    "amd_epyc_family_25_avx2": "Zen 3",
+    "amd_epyc_family_25_avx512_bf16": "Zen 4",
+    "amd_epyc_family_26_avx512_bf16": "Zen 5",
+    "intel_r_xeon_r_processor_2_00ghz_family_6_avx512f": "Skylake",
+}
 ROUNDS, STEPS_A_ROUND = 15, 40
 SETTINGS = {
     "learning_rate": 3e-4,
@@ -120,22 +127,26 @@ def measure(path: Path) -> None:
 
 
 def draw() -> None:
-    lines = [
-        "| CPU | Agent | ms a step | Speed against SB3 (quartiles) | Hours for a million steps |",
-        "|---|---|---|---|---|",
-    ]
+    lines = ["| CPU | SB3's step | Kernel | FastSAC | ASAC |", "|---|---|---|---|---|"]
     for path in sorted(RESULTS.glob("*.csv")):
         rows = list(csv.DictReader(path.read_text().splitlines()))
-        for name in list(rows[0])[1:]:
-            median = statistics.median(float(row[name]) for row in rows)
-            ratios = [float(row[BASELINE]) / float(row[name]) for row in rows]
-            low, middle, high = statistics.quantiles(ratios)
-            speed = "1×" if name == BASELINE else f"{middle:.2f}× ({low:.2f} to {high:.2f})"
-            lines.append(
-                f"| {rows[0]['cpu']} | {name} | {median:.1f} | {speed} | {median / 3.6:.1f} |"
-            )
+        step = statistics.median(float(row[BASELINE]) for row in rows)
+        first = f"{CPUS.get(path.stem, rows[0]['cpu'])} | {step:.0f} ms"
+        for name in list(rows[0])[2:]:
+            agent, _, kernel = name.partition(", ")
+            if agent != "ASAC":
+                asac = speed(rows, f"ASAC, {kernel}") if kernel else ""
+                kernel = kernel or f"none: {agent} instead"
+                lines.append(f"| {first} | {kernel} | {speed(rows, name)} | {asac} |")
+                first = "|"
     (RESULTS / "table.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
     print(*lines, sep="\n")
+
+
+def speed(rows: list[dict[str, str]], agent: str) -> str:
+    """The median of SB3's time over the agent's in each round, and its quartiles."""
+    low, middle, high = statistics.quantiles(float(r[BASELINE]) / float(r[agent]) for r in rows)
+    return f"{middle:.2f}× ({low:.2f}–{high:.2f})"
 
 
 def main() -> None:
