@@ -114,6 +114,11 @@ class PathPool(PoolTeacher):
         if is_other:
             self.renew(self.every)
 
+    def renew(self, episodes: int) -> None:
+        super().renew(
+            max(episodes, MAX_MIX)
+        )  # Listed tasks cost little, and a sampler's chances are uneven.
+
     def draw(self, count: int) -> list[Task]:
         (progress, stops), index = self.reached, self._index
         chances = self._sampler.probabilities(stops)

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from curriculum_gym.core.parameters import TEMPERATURE, Parameter, Task, check_task, number_or_name
-from curriculum_gym.core.waypoint_files import read_waypoints
+from curriculum_gym.core.parameters import TEMPERATURE, Parameter, Task, number_or_name
+from curriculum_gym.core.waypoint_files import check_rows, read_waypoints
 from curriculum_gym.errors import CurriculumError, check_number
 
 Points = Iterable[Mapping[str, float]] | Mapping[str, Sequence[float]]
@@ -46,7 +46,8 @@ class Waypoints:
 
     def prepare(self, parameters: Sequence[Parameter]) -> None:
         """Check every point against the env's parameters, and take on their scales."""
-        self.points = [check_task(parameters, point) for point in self.points]
+        self.points = check_rows(parameters, self.points)
+        self.names = tuple(self.points[0])
         by_name = {parameter.name: parameter for parameter in parameters}
         self._parameters = [by_name[name] for name in self.names]
 

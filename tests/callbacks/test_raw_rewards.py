@@ -216,5 +216,5 @@ def test_hindsight_carries_the_weight_and_never_crosses_a_reset_of_ours():
 
 def test_hindsight_says_when_it_cannot_carry_the_weights():
     model = hindsight({"goal": "rest", "pay": {"term": "pay", "default": 0}}, {"pay": 1}).learn(9)
-    with pytest.warns(cg.CurriculumWarning, match="compute_reward"):
+    with pytest.raises(cg.CurriculumError, match="compute_reward"):
         model.replay_buffer.sample(5)

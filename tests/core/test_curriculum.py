@@ -241,3 +241,15 @@ def test_what_a_gate_saw_on_another_path_does_not_open_it():
         hard.load_state_dict(easy.state_dict())
     hard.update(cg.Feedback(1))
     assert hard.progress == 0
+
+
+def test_every_whole_number_of_a_long_range_is_drawn_from_a_bounded_mix():
+    course = cg.Curriculum(cg.Line(level=(0, 2999)), sampler=cg.Uniform())
+    course.prepare(cg.Setting([cg.Parameter("level", 0, 2999, 0, integer=True)]))
+    chances = np.zeros(3000)
+    for _ in range(200):
+        tasks, probabilities = course.mix()
+        assert len(tasks) <= 1000
+        chances[[task["level"] for task in tasks]] += probabilities
+        course.update(cg.Feedback(100, episodes=[cg.Episode(tasks[0], 0.0)] * 100))
+    assert chances / 200 == pytest.approx(1 / 3000, rel=0.25)

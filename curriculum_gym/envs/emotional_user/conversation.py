@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from curriculum_gym.core.metrics import brier_reward
 from curriculum_gym.core.parameters import Parameter
 from curriculum_gym.envs.emotional_user.personas import Role
 from curriculum_gym.envs.emotional_user.user import Traits
@@ -47,15 +48,6 @@ def moved_emotion(emotion: float, change: float) -> float:
     """The emotion after one turn: at most 10 away, and between 0 and 100."""
     change = min(max(change, -LARGEST_CHANGE), LARGEST_CHANGE)
     return min(max(emotion + change, 0.0), SUCCESS)
-
-
-def brier_reward(confidence: float, outcome: bool) -> float:
-    """y − (q − y)², for a confidence q stated before the outcome y (arXiv 2507.16806).
-
-    >>> brier_reward(0.75, True), brier_reward(0.75, False)
-    (0.9375, -0.5625)
-    """
-    return outcome - (confidence - outcome) ** 2
 
 
 class Conversation:
