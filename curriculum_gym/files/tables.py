@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from os import PathLike
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ _DELIMITERS = ("\t", ";", ",", "|")
 # A number in any locale's spelling, and one whose mark may stand for decimals or thousands.
 _NUMERAL = re.compile(r"[-+\u2212]?[.,]?\d[\d\s.,'_]*+([eE][-+]?\d++)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+# What a row may have where it lacks a number, and no header has.
+_VALUE = re.compile(rf"{_NUMERAL.pattern}|nan|-?inf|n/a|#\S+[!?]|#n/a", re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # its line number and its cells
 
@@ -35,7 +38,7 @@ def read_table(path: str | PathLike[str]) -> Table:
     Title lines, blank rows, ``#`` comments and an unnamed first column that numbers the rows are
     passed over.
     """
-    text = read_text(path, MAX_BYTES)
+    text = unicodedata.normalize("NFC", read_text(path, MAX_BYTES))
     if text.count("\n") > MAX_LINES:
         raise CurriculumError(f"{path} is over the limit of {MAX_LINES:,} lines. Keep fewer rows.")
     try:
@@ -60,16 +63,18 @@ def _rows(text: str, delimiter: str) -> list[Row]:
 
 
 def _from_header(rows: list[Row]) -> list[Row]:
-    """The header is the row above the first number, or else the first as wide as the last."""
+    """The header is the last full row above the numbers, or else the first as wide as the last."""
     plain = [at for at, (_, cells) in enumerate(rows) if not cells[0].startswith("#")]
     if not plain:
         return [(0, [])]
-    first = next((at for at in plain if any(map(_NUMERAL.fullmatch, rows[at][1]))), None)
+    first = next((at for at in plain if any(map(_VALUE.fullmatch, rows[at][1]))), None)
     if first is None:
         start = next(at for at in plain if _width(rows[at][1]) >= _width(rows[plain[-1]][1]))
     else:
+        above = [at for at in plain if at < first]
+        wide = [at for at in above if _width(rows[at][1]) >= _width(rows[first][1])]
         # With no plain row above, it is a comment, as NumPy writes it.
-        start = max((at for at in plain if at < first), default=max(first - 1, 0))
+        start = max(wide or above or [first - 1, 0])
     line, names = rows[start]
     return [(line, [names[0].lstrip("# "), *names[1 : _width(names)]]), *rows[start + 1 :]]
 
@@ -97,6 +102,8 @@ def _checked_rows(path: object, rows: list[Row], width: int) -> list[Row]:
                 f"{path}, line {line}: {_width(cells)} values under {width} names. Give each "
                 "name one value; with decimal commas, separate the values with semicolons."
             )
+        if line == rows[-1][0] and cells[0].lower() in ("total", "sum"):
+            raise CurriculumError(f"{path}, line {line}: this looks like totals. Remove the row.")
         kept.append((line, (cells + [""] * width)[:width]))
     return kept
 
@@ -134,8 +141,9 @@ def _numbers(path: object, lines: list[int], columns: dict[str, list[str]]) -> d
     def parse(name: str, line: int, cell: str) -> float:
         number = as_number(cell.replace(",", ".") if is_decimal else cell)
         if number is None:
-            is_unclear = _NUMERAL.fullmatch(cell) and "," in cell
-            problem = "has a comma for decimals or thousands" if is_unclear else "is not a number"
+            problem = "is not a number"
+            if "," in cell and _NUMERAL.fullmatch(cell):
+                problem = "has a comma, which in this file could mark decimals or thousands"
             where = f"{path}, line {line}, {name}"
             raise CurriculumError(f"{where}: {cell!r:.60} {problem}. {NUMBER_FIX}")
         return float(number)
