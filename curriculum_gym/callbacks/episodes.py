@@ -12,8 +12,9 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from curriculum_gym.callbacks.acting import Actor, keeping_noise
-from curriculum_gym.callbacks.normalizers import normalized_as_in_training, reveal_raw_rewards
+from curriculum_gym.callbacks.normalizers import normalized_as_in_training
 from curriculum_gym.callbacks.randomness import isolated
+from curriculum_gym.callbacks.recording import check_raw_rewards
 from curriculum_gym.core.parameters import SEED, Task
 from curriculum_gym.core.parts import Episode
 from curriculum_gym.core.success import Success, judge
@@ -102,7 +103,7 @@ def run_episodes(
         seed = HELD_OUT_SEED if chosen.is_held_out else EVALUATION_SEED
     report = on_progress or (lambda *_: None)
     records = []
-    reveal_raw_rewards(env)
+    check_raw_rewards(env)
     with (
         isolated(model, seed),
         keeping_noise(model, deterministic),

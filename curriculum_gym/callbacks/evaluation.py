@@ -25,10 +25,10 @@ from curriculum_gym.callbacks.episodes import (
 from curriculum_gym.callbacks.pinning import check_separate, pin_task
 from curriculum_gym.callbacks.recording import RecordingCallback, all_callbacks, env_parameters
 from curriculum_gym.core import task_sets
-from curriculum_gym.core.driver import env_targets
 from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.core.task_sets import TaskSet
 from curriculum_gym.core.teacher import Teacher
+from curriculum_gym.core.team import combined_targets
 from curriculum_gym.errors import (
     CurriculumError,
     CurriculumWarning,
@@ -210,7 +210,7 @@ class TargetEvalCallback(BaseCallback):
         env = self.training_env
         drivers = [one for one in all_callbacks(self) if getattr(one, "pin_evaluation", False)]
         own = env.env_method("get_targets", indices=[0])[0] if env.has_attr("get_targets") else []
-        pairs = itertools.product(own or [{}], env_targets(teachers_of(drivers)))
+        pairs = itertools.product(own or [{}], combined_targets(teachers_of(drivers)))
         self._targets = [first | second | self.task for first, second in pairs]
         check_separate(self.eval_env, env)
         pin_task(self.eval_env, self._targets[0], env)

@@ -1,4 +1,4 @@
-"""Show an evaluation its observations as training scales them, and its rewards unscaled."""
+"""Show an evaluation its observations as training scales them."""
 
 import copy
 from collections.abc import Iterator, Mapping
@@ -7,29 +7,14 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from stable_baselines3.common.atari_wrappers import ClipRewardEnv
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
 from curriculum_gym.errors import CurriculumError
-from curriculum_gym.wrappers import raw_reward
 
 # Where Gymnasium's NormalizeObservation, and wrappers like it, keep their running statistics.
 STATISTICS = "obs_rms"
-
-
-def reveal_raw_rewards(env: VecEnv) -> None:
-    """Have envs with no `CurriculumWrapper` report the rewards beneath their reward wrappers."""
-    kinds = () if env.has_attr("raw_tally") else (*raw_reward.RESCALERS, ClipRewardEnv)
-    if hiding := [kind.__name__ for kind in kinds if any(env.env_is_wrapped(kind))]:
-        if not hasattr(env.unwrapped, "envs"):
-            raise CurriculumError(
-                f"{hiding[0]} hides the env's own rewards in another process. Add a "
-                "CurriculumWrapper, or use a DummyVecEnv."
-            )
-        for one in env.unwrapped.envs:
-            raw_reward.install(one, None, has_forces=False)
 
 
 def pooled_statistics(env: VecEnv) -> dict[str, Any] | None:

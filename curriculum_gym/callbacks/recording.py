@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from stable_baselines3.common.atari_wrappers import ClipRewardEnv
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
@@ -16,7 +17,7 @@ from curriculum_gym.core.recorder import Recorder, check_finite
 from curriculum_gym.core.tally import RawSteps, Tally
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.wrappers.probe import takes_tasks
-from curriculum_gym.wrappers.raw_reward import RESCALERS
+from curriculum_gym.wrappers.raw_reward import RESCALERS, install
 
 # SB3's console table cuts keys at 36 characters, and raises if two of them then look alike.
 _LONGEST_PRINTED_NAME = 30
@@ -46,13 +47,16 @@ def _overlap(one: Parameter, other: Parameter) -> Parameter:
 
 
 def check_raw_rewards(env: VecEnv) -> None:
-    """Only a `CurriculumWrapper` can report the rewards from beneath a reward wrapper."""
-    for kind in () if env.has_attr("raw_tally") else RESCALERS:
-        if any(env.env_is_wrapped(kind)):
+    """Have envs with no `CurriculumWrapper` report the rewards beneath their reward wrappers."""
+    kinds = () if env.has_attr("raw_tally") else (*RESCALERS, ClipRewardEnv)
+    if hiding := [kind.__name__ for kind in kinds if any(env.env_is_wrapped(kind))]:
+        if not hasattr(env.unwrapped, "envs"):
             raise CurriculumError(
-                f"The env has no CurriculumWrapper, so {kind.__name__} hides the returns that "
-                "episodes are judged by. Use VecNormalize in its place, or add a CurriculumWrapper."
+                f"{hiding[0]} hides the returns that episodes are judged by, in another process. "
+                "Add a CurriculumWrapper, or use a DummyVecEnv."
             )
+        for one in env.unwrapped.envs:
+            install(one, None, has_forces=False)
 
 
 def raw_steps(env: VecEnv) -> RawSteps:

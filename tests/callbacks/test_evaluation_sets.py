@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO, SAC, TD3
 from stable_baselines3.common.atari_wrappers import ClipRewardEnv, EpisodicLifeEnv
+from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 import curriculum_gym as cg
@@ -215,6 +217,15 @@ def test_a_policy_that_cannot_sample_says_so(tiny):
     space = gym.spaces.Box(-1, 1, (1,))
     with pytest.warns(cg.CurriculumWarning, match="deterministic=False changes nothing"):
         sampled_returns(tiny(TD3, Payer(space)), space)
+
+
+def test_thousands_of_targets_are_sampled_fairly(tiny):
+    ours = TargetEvalCallback(payers(32), 500, 1)
+    stock = EvalCallback(payers(32, Monitor), n_eval_episodes=256, eval_freq=50, verbose=0)
+    teacher = Fixed(*np.linspace(0, 9, 3000).tolist())
+    tiny(PPO, payer()).learn(50, [CurriculumCallback(teacher), ours, stock])
+    assert [ours.best["return"], stock.last_mean_reward] == pytest.approx([9, 9], abs=1)
+    assert ours.best["worst_return"] == pytest.approx(0.9, abs=0.5)
 
 
 @given(st.lists(st.floats(-100, 100), min_size=1, max_size=40))

@@ -123,12 +123,12 @@ def test_friction_is_the_same_under_a_normaliser_and_when_joined_in_mid_episode(
     assert estimates[1] == pytest.approx(estimates[0])
 
 
-def test_with_no_wrapper_to_see_beneath_a_normaliser_it_is_named(tiny):
-    course = cg.Curriculum(
-        cg.Line(temperature=(1, 0.1)), cg.Stages(2), [cg.SuccessGate(min_return=1)]
-    )
-    with pytest.raises(cg.CurriculumError, match="NormalizeReward hides the returns"):
-        tiny(PPO, wrappers.NormalizeReward(Belt())).learn(50, CurriculumCallback(course))
+def test_with_no_wrapper_a_gate_still_sees_beneath_a_normaliser(tiny):
+    gate = cg.SuccessGate(min_return=360, min_episodes=1)
+    course = cg.Curriculum(cg.Line(temperature=(1, 0.1)), cg.Stages(2), [gate])
+    callback = CurriculumCallback(course)
+    tiny(PPO, wrappers.NormalizeReward(Belt())).learn(150, callback)
+    assert callback.curricula[0].progress == 1
 
 
 @pytest.mark.parametrize(

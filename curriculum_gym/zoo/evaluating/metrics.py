@@ -1,13 +1,13 @@
 """Figures that sum up evaluation episodes: success, pass@k, and the env's own."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from curriculum_gym.errors import CurriculumError, check_count
+from curriculum_gym.core.metrics import pass_at_k
+from curriculum_gym.errors import CurriculumError
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
@@ -15,19 +15,6 @@ if TYPE_CHECKING:
     from curriculum_gym.callbacks.episodes import EpisodeRecord
 
 _HOOK = "summarize_episodes"
-
-
-def pass_at_k(tries: int, successes: int, k: int) -> float:
-    """1 − C(n − c, k)/C(n, k): the chance that k of n tries, c of them successes, hold a success.
-
-    >>> pass_at_k(tries=4, successes=1, k=2)
-    0.5
-    """
-    if check_count("k", k) > tries or not 0 <= successes <= tries:
-        raise CurriculumError(
-            f"pass@{k} is undefined for {successes} successes in {tries} tries. Make more tries."
-        )
-    return 1 - math.comb(tries - successes, k) / math.comb(tries, k)
 
 
 def episode_metrics(episodes: "Sequence[EpisodeRecord]") -> dict[str, float]:

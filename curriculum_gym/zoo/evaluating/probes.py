@@ -9,6 +9,7 @@ import numpy as np
 from curriculum_gym.core.parameters import SEED, Parameter, Task
 from curriculum_gym.core.task_sets import EARLIER, MAP, TaskSet, grid, levels_of
 from curriculum_gym.core.teacher import Teacher
+from curriculum_gym.teachers.box import Box
 
 # Each of the two may cost this share of the training, counted in training steps. The last map
 # may cost twice as much, as it is the one that shows the finished agent.
@@ -24,7 +25,7 @@ BATCH_WIDTH = EPISODES * FINE_SIDE**2
 def map_axes(
     teachers: Sequence[Teacher], parameters: Sequence[Parameter], side: int
 ) -> dict[str, list[float]]:
-    """A grid over the first two parameters that differ among the teachers' tasks and targets.
+    """A grid over the first two parameters that differ among the tasks that the teachers may set.
 
     It keeps within those, as the far corners of an env's bounds may never have been tried, and the
     first target is on it. Reward weights are left out: they change the score, and not how the
@@ -34,6 +35,8 @@ def map_axes(
     spans = {}
     for teacher in teachers:
         tasks = [*teacher.targets, *teacher.mix().tasks]
+        if isinstance(box := getattr(teacher, "box", None), Box):
+            tasks += [{name: end} for name, ends in box.ranges.items() for end in ends]
         for name in filter(by_name.__contains__, teacher.names):
             values = [task[name] for task in tasks if name in task]
             if min(values) < max(values) and len(spans) < 2:

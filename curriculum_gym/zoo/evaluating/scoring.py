@@ -21,11 +21,11 @@ from curriculum_gym.callbacks.evaluation import teachers_of
 from curriculum_gym.callbacks.normalizers import STATISTICS, load_statistics, pooled_statistics
 from curriculum_gym.callbacks.randomness import isolated
 from curriculum_gym.callbacks.recording import env_parameters
-from curriculum_gym.core.driver import Driver, env_targets
+from curriculum_gym.core.driver import Driver
 from curriculum_gym.core.parameters import TEMPERATURE, Task
-from curriculum_gym.core.parts import Setting
 from curriculum_gym.core.task_sets import distinct, target_set
 from curriculum_gym.core.teacher import Teacher
+from curriculum_gym.core.team import combined_targets
 from curriculum_gym.errors import CurriculumError, located
 from curriculum_gym.zoo.building import agent_building
 from curriculum_gym.zoo.building.env_building import make_env
@@ -48,13 +48,13 @@ def figures(env: VecEnv, records: Sequence[EpisodeRecord]) -> dict[str, float]:
 def prepared_teachers(callbacks: Sequence[BaseCallback], env: VecEnv) -> list[Teacher]:
     """Copies of the callbacks' teachers that know their targets in ``env``."""
     teachers = copy.deepcopy(teachers_of(callbacks))
-    setting = Setting([*env_parameters(env), TEMPERATURE], 2**62, has_agent=True, has_critic=True)
-    return Driver(teachers, setting).teachers
+    offers: dict[str, Any] = {"has_agent": True, "has_critic": True, "has_steps": True}
+    return Driver(teachers, [*env_parameters(env), TEMPERATURE], horizon=2**62, **offers).teachers
 
 
 def targets_of(teachers: Sequence[Teacher], task: Mapping[str, float] | None = None) -> list[Task]:
     """The teachers' targets, with ``task``'s values in place of theirs."""
-    return distinct([target | dict(task or {}) for target in env_targets(teachers)])
+    return distinct([target | dict(task or {}) for target in combined_targets(teachers)])
 
 
 def count_episodes(targets: Sequence[Task], episodes: int) -> int:

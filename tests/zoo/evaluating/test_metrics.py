@@ -1,29 +1,12 @@
-import itertools
-
 import gymnasium as gym
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from curriculum_gym.callbacks.episodes import EpisodeRecord
 from curriculum_gym.errors import CurriculumError
-from curriculum_gym.zoo.evaluating.metrics import env_metrics, episode_metrics, pass_at_k
+from curriculum_gym.zoo.evaluating.metrics import env_metrics, episode_metrics
 from curriculum_gym.zoo.evaluating.scoring import figures
-
-
-@given(st.lists(st.booleans(), min_size=1, max_size=8), st.data())
-def test_pass_at_k_is_the_share_of_subsets_with_a_success(outcomes, data):
-    k = data.draw(st.integers(1, len(outcomes)))
-    counted = np.mean([any(subset) for subset in itertools.combinations(outcomes, k)])
-    assert pass_at_k(len(outcomes), sum(outcomes), k) == pytest.approx(counted)
-
-
-def test_pass_at_k_needs_k_tries():
-    with pytest.raises(CurriculumError, match="more tries"):
-        pass_at_k(3, 1, 4)
 
 
 def test_tries_are_grouped_by_seed():
