@@ -7,7 +7,7 @@ import dis
 import functools
 import inspect
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from types import CodeType
 from typing import NamedTuple
 
@@ -33,28 +33,27 @@ class Uses(NamedTuple):
 @functools.cache
 def uses(kind: type) -> Uses:
     """The uses of attributes in ``kind``."""
-    found, methods = Uses(set(), {}, set(), set()), _methods(kind)
-    for name in methods.keys() - {"__init__"}:
-        for code in methods[name]:
-            found.read_later.update(_mentions(code))
-            steps = dis.get_instructions(code)
-            found.set_later.update(step.argval for step in steps if step.opname == "STORE_ATTR")
+    methods = _methods(kind)
+    later = [code for name in methods.keys() - {"__init__"} for code in methods[name]]
+    mentioned = {name for code in later for name in _mentions(code)}
+    found = Uses(set(), {}, mentioned, _assigned(later))
     # What a reset works out, it works out again for every episode.
-    due, seen = {"__init__"}, {"reset", "step"}
-    while due:
-        seen.add(name := due.pop())
-        for code in methods.get(name, ()):
-            _read_constructor(code, found)
-        due |= (found.built_on & methods.keys()) - seen
-    return found
+    renewed = _assigned(_called_by("reset", methods))
+    while True:
+        for code in _called_by("__init__", methods):
+            _read_constructor(code, found, renewed)
+        if renewed.isdisjoint(found.built_on):
+            return found
+        renewed -= found.built_on  # The constructor goes on to build on their first values.
 
 
-def _read_constructor(code: CodeType, found: Uses) -> None:
+def _read_constructor(code: CodeType, found: Uses, renewed: set[str]) -> None:
     copies: dict[str, str] = {}
     loads: Counter[str] = Counter()
     variables: list[str] = []
-    is_copy, is_for_pickling = True, False
-    for step in dis.get_instructions(code):
+    attributes: set[str] = set()
+    is_copy = True
+    for step in _instructions(code):
         if step.opname.startswith("LOAD_FAST") or step.opname == "LOAD_DEREF":
             names = step.argval if isinstance(step.argval, tuple) else (step.argval,)
             variables += [name for name in names if (name,) != code.co_varnames[:1]]
@@ -62,19 +61,45 @@ def _read_constructor(code: CodeType, found: Uses) -> None:
             copies[step.argval] = source = variables.pop(0)  # There may be several, as a tuple.
             loads[source] += 1
         elif step.opname.startswith(("STORE_", "POP_", "RETURN_")):
-            if step.opname == "STORE_ATTR" and step.argval.lstrip("_") in code.co_varnames:
-                copies[step.argval] = step.argval.lstrip("_")
-            loads.update(() if is_for_pickling else set(variables))
-            variables, is_copy, is_for_pickling = [], True, False
+            stored = step.argval if step.opname == "STORE_ATTR" else ""
+            if stored.lstrip("_") in code.co_varnames:
+                copies[stored] = stored.lstrip("_")
+            if "EzPickle" not in attributes and (stored not in renewed or stored in copies):
+                loads.update(set(variables))
+                found.built_on.update(attributes)
+            variables, attributes, is_copy = [], set(), True
         elif step.opname not in _IDLE:
             is_copy = False
-            is_for_pickling |= step.argval == "EzPickle"
-            if step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-                found.built_on.add(step.argval)
+            if step.opname in ("LOAD_ATTR", "LOAD_METHOD") or step.argval == "EzPickle":
+                attributes.add(step.argval)
     found.arguments.update(copies)
     found.built_on.update(
         name for name, source in copies.items() if loads[source] > 1 or source in code.co_cellvars
     )
+
+
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    """The instructions outside ``assert`` and ``raise`` statements, which build nothing."""
+    steps = [(one, one.positions or dis.Positions()) for one in dis.get_instructions(code)]
+    raises = [at for step, at in steps if step.opname == "RAISE_VARARGS"]
+    lines = {line for at in raises for line in range(at.lineno or 0, (at.end_lineno or 0) + 1)}
+    return [step for step, at in steps if at.lineno not in lines]
+
+
+def _called_by(first: str, methods: Mapping[str, list[CodeType]]) -> list[CodeType]:
+    """A method's code, and that of those it mentions, short of running an episode."""
+    due, seen, found = {first}, {"__init__", "reset", "step"}, []
+    while due:
+        seen.add(name := due.pop())
+        for code in methods.get(name, ()):
+            found.append(code)
+            due |= (methods.keys() & code.co_names) - seen
+    return found
+
+
+def _assigned(codes: list[CodeType]) -> set[str]:
+    steps = (step for code in codes for step in dis.get_instructions(code))
+    return {step.argval for step in steps if step.opname == "STORE_ATTR"}
 
 
 def _mentions(code: CodeType) -> list[str]:

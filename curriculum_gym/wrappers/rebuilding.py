@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
+from gymnasium.spaces import Box, Dict
 
 from curriculum_gym.core.parameters import Task
 from curriculum_gym.errors import CurriculumError, unknown
@@ -36,11 +36,14 @@ def rebuilding_for(
     """The adapter for these constructor's arguments and attributes, if they need one."""
     env = stack[-1]
     own = attributes.paths_in(env) if attributes else {}
-    paths = {name: path for name, path in own.items() if path[0] in uses(type(env)).built_on}
+    built_on, arguments, *_ = uses(type(env))
+    paths = {name: path for name, path in own.items() if path[0] in built_on}
+    if paths:  # The constructor may check its arguments against each other.
+        paths |= {name: path for name, path in own.items() if path[0] in arguments}
     if paths and has_apply:  # It may do this work itself, so it gets only help that costs nothing.
         with contextlib.suppress(CurriculumError):
             if _holds_only_data(env):
-                return Rebuilding(stack, specs, attributes, paths)
+                return Rebuilding(stack, specs, attributes, paths, minds_spaces=bool(specs))
         paths = {}
     return Rebuilding(stack, specs, attributes, paths) if specs or paths else None
 
@@ -56,6 +59,7 @@ class Rebuilding(Valued):
         specs: The bounds or choices of the constructor's arguments.
         attributes: The adapter that sets the env's attributes, if there is one.
         paths: Those of its attributes that the constructor may build on.
+        minds_spaces: Whether to see that the spaces suit every task.
     """
 
     def __init__(
@@ -64,6 +68,7 @@ class Rebuilding(Valued):
         specs: Mapping[str, Any],
         attributes: Attributes | None,
         paths: Mapping[str, Path],
+        minds_spaces: bool = True,
     ) -> None:
         self._env = env = stack[-1]
         self._kind = type(env).__name__
@@ -74,7 +79,11 @@ class Rebuilding(Valued):
         self._nominals = own | {
             name: attributes.nominals[name] for name in self._paths if attributes
         }
-        self._spaces = {name: getattr(env, name) for name in _SPACES}
+        self._sources = {
+            name: self._constructor.argument_for(path[0], read(env, path[:1]))
+            for name, path in paths.items()
+        }
+        self._spaces = {name: getattr(env, name) for name in _SPACES if minds_spaces}
         self._edits: dict[Path, Any] = {}
         self._derived: set[str] = set()
         self._is_new = False
@@ -84,8 +93,14 @@ class Rebuilding(Valued):
             self._check_faithful(twin, other)
             start = snapshot(twin)
             edited = self._edited_by_hand(stack, twin).keys() - changes(start, snapshot(other))
-        for name, value in self._bounds():
-            with self._twin({name: value}) as twin:
+        for name, value, corner in self._bounds():
+            try:
+                twin = self._build({name: value})
+            except CurriculumError:  # Bounds may hold only together, as a least and a most do.
+                twin = self._build(corner)
+            with contextlib.closing(twin):
+                if name in paths:
+                    self._widen_spaces(stack, twin)
                 self._check_spaces(twin, {name: value})
                 edited -= changes(start, snapshot(twin)).keys()
                 if not self._in_place:
@@ -139,12 +154,20 @@ class Rebuilding(Valued):
             "give it a value when you make the env."
         )
 
-    def _bounds(self) -> Iterator[tuple[str, Any]]:
-        for adapter in filter(None, (self, self._attributes)):
-            for one in adapter.parameters:
-                ends = range(len(one.choices)) if one.choices else (one.low, one.high)
-                if one.name in self._nominals:
-                    yield from ((one.name, adapter.value(one.name, one.check(end))) for end in ends)
+    def _bounds(self) -> Iterator[tuple[str, Any, dict[str, Any]]]:
+        """Each name at each of its bounds or choices, and all names at the same one of theirs."""
+        ends = {
+            one.name: [
+                adapter.value(one.name, one.check(end))
+                for end in (range(len(one.choices)) if one.choices else (one.low, one.high))
+            ]
+            for adapter in filter(None, (self, self._attributes))
+            for one in adapter.parameters
+            if one.name in self._nominals
+        }
+        for name, values in ends.items():
+            for index, value in enumerate(values):
+                yield name, value, {other: one[: index + 1][-1] for other, one in ends.items()}
 
     def _build(self, values: Mapping[str, Any], into: Any = None) -> Any:
         arguments, attributes = {}, dict(self._edits)
@@ -152,7 +175,7 @@ class Rebuilding(Valued):
             path = self._paths.get(name) or tuple(name.split("."))
             if name in self._paths:
                 attributes[path] = (value, None)
-                path = (uses(type(self._env)).arguments.get(path[0]), *path[1:])
+                path = (self._sources[name], *path[1:])
             if path[0] in self._constructor.arguments:
                 arguments[path] = value
             elif not self._constructor.is_class:
@@ -218,12 +241,22 @@ class Rebuilding(Valued):
                 f"builds the same env with {name}={value}. Move another attribute, {_BY_HAND}."
             )
 
+    def _widen_spaces(self, stack: Stack, twin: Any) -> None:
+        """Make room for a twin's wider bounds, if no wrapper has made its own space of them."""
+        for name, space in self._spaces.items():
+            wider = _hull(space, getattr(twin, name))
+            if wider is not None and wider != space:
+                setattr(self._env, name, wider)
+                self._spaces[name] = wider if getattr(stack[0], name) is wider else space
+                setattr(self._env, name, self._spaces[name])
+
     def _check_spaces(self, twin: Any, values: Mapping[str, Any]) -> None:
         # An attribute that the env goes on reading is taken to be what it clips actions to.
         clips = values.keys() <= self._paths.keys() & uses(type(self._env)).read_later
         for name, space in self._spaces.items():
             new = getattr(twin, name)
-            if new != space and not (_is_within(new, space) and (clips or name != "action_space")):
+            is_within = _hull(space, new) == space and (clips or name != "action_space")
+            if not is_within and new != space:
                 raise CurriculumError(
                     f"With {_format(values)}, the {name} of {self._kind} is {new} in place of "
                     f"{space}, and an agent needs one for all tasks. Make the env with its widest "
@@ -243,14 +276,15 @@ def _holds_only_data(env: Any) -> bool:
     return all(is_plain(value) for name, value in vars(env).items() if name not in BOOKKEEPING)
 
 
-def _is_within(inner: Any, outer: Any) -> bool:
-    if isinstance(inner, gym.spaces.Dict) and isinstance(outer, gym.spaces.Dict):
-        return inner.keys() == outer.keys() and all(_is_within(inner[k], outer[k]) for k in outer)
-    if isinstance(inner, gym.spaces.Box) and isinstance(outer, gym.spaces.Box):
-        return inner.shape == outer.shape and bool(
-            np.all(inner.low >= outer.low) and np.all(inner.high <= outer.high)
-        )
-    return bool(inner == outer)
+def _hull(one: Any, other: Any) -> Any:
+    """The least space that holds two that differ only in their boxes' bounds, or else None."""
+    if isinstance(one, Dict) and isinstance(other, Dict) and one.keys() == other.keys():
+        parts = [(key, _hull(one[key], other[key])) for key in one]
+        return None if any(part is None for _, part in parts) else Dict(parts)
+    if isinstance(one, Box) and isinstance(other, Box) and one.shape == other.shape:
+        low, high = np.minimum(one.low, other.low), np.maximum(one.high, other.high)
+        return Box(low, high, dtype=one.low.dtype.type)
+    return one if one == other else None
 
 
 def _format(values: Mapping[str, Any]) -> str:

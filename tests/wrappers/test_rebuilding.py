@@ -185,11 +185,32 @@ def test_a_copy_goes_on_from_where_the_env_stands(clone):
     assert np.array_equal(rollout(twin, {"g": 4}), rollout(gym.make("Pendulum-v1", g=4)))
 
 
-def test_a_torque_may_narrow_within_the_action_space():
-    env = cg.CurriculumWrapper(gym.make("Pendulum-v1"), attributes={"max_torque": (0.5, 2.0)})
-    env.reset(options={"task": {"max_torque": 0.5}})
-    env.step([2.0])
-    assert (env.unwrapped.last_u, env.action_space.high) == (0.5, 2)
+def test_the_spaces_make_room_for_every_task():
+    bounds = {"max_torque": (0.5, 4.0), "max_speed": (1.0, 20.0)}
+    env = cg.CurriculumWrapper(gym.make("Pendulum-v1"), attributes=bounds)
+    for torque in (0.5, 4):
+        env.reset(options={"task": {"max_torque": torque}})
+        env.step(env.action_space.high)
+        assert env.unwrapped.last_u == torque
+        assert (env.action_space.high, env.observation_space.high[2]) == (4, 20)
+
+
+def test_bounds_that_hold_only_together_are_accepted():
+    class Span(Toy):
+        def __init__(self, least=5, most=5):
+            self.feel = lambda: most - least
+            assert least <= most
+
+    env = cg.CurriculumWrapper(registered(Span), kwargs={"least": (1, 5), "most": (2, 9)})
+    assert felt(env, least=2, most=4) == 2
+
+
+def test_minigrid_attributes_that_every_reset_builds_on_are_only_set():
+    rooms = gym.make("minigrid:MiniGrid-DoorKey-8x8-v0")
+    env = cg.CurriculumWrapper(rooms, attributes={"width": (5, 9), "max_steps": (9, 999)})
+    rooms.unwrapped.mark = True
+    env.reset(options={"task": {"width": 6}})
+    assert (env.unwrapped.grid.width, env.unwrapped.mark) == (6, True)
 
 
 class Unrecorded(Toy):
@@ -207,7 +228,7 @@ class Drawn(Toy):
 class Unused(Toy):
     def __init__(self):
         self.size = 3
-        assert self.size > 0
+        self.is_empty = self.size == 0
 
 
 class Unclipped(Toy):
@@ -222,8 +243,11 @@ class Unclipped(Toy):
         ("FrozenLake-v1", {"kwargs": {"map_name": {"choices": ["4x4", "8x8"]}}}, r"Discrete\(64\)"),
         ("FrozenLake-v1", {"kwargs": {"success_rat": (0, 1)}}, "Did you mean 'success_rate'"),
         ("FrozenLake-v1", {"kwargs": {"map_name": {"choices": ["5x5"]}}}, "5x5.*fails: KeyError"),
-        ("Pendulum-v1", {"attributes": {"max_torque": (1.0, 4.0)}}, "4.0, the action_space"),
-        ("Acrobot-v1", {"attributes": {"MAX_VEL_1": (1, 99)}}, "the observation_space"),
+        (
+            gym.wrappers.RescaleAction(gym.make("Pendulum-v1"), np.float32(-1), np.float32(1)),
+            {"attributes": {"max_torque": (1.0, 4.0)}},
+            "4.0, the action_space",
+        ),
         ("Acrobot-v1", {"attributes": {"LINK_MAS_1": (1, 2)}}, "Did you mean 'LINK_MASS_1'"),
         (Unclipped(), {"attributes": {"most": (1, 9)}}, "the action_space"),
         (Unrecorded(7), {"attributes": {"mass": (1, 9)}}, "no record of the scale.*gym.make"),

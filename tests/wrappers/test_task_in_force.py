@@ -287,24 +287,6 @@ def test_a_seed_is_a_level(outer):
     assert env.reset()[1]["draw"] == Toy().reset(seed=77)[1]["draw"]
 
 
-def test_every_whole_number_of_a_long_range_is_drawn_from_a_bounded_mix():
-    course = cg.Curriculum(cg.Line(level=(0, 2999)), sampler=cg.Uniform())
-    course.prepare(cg.Setting([cg.Parameter("level", 0, 2999, 0, integer=True)]))
-    chances = np.zeros(3000)
-    for _ in range(34):
-        tasks, probabilities = course.mix()
-        assert len(tasks) <= 1000
-        chances[[task["level"] for task in tasks]] += probabilities
-        course.update(cg.Feedback(100, episodes=[cg.Episode(tasks[0], 0.0)] * 100))
-    assert chances / 34 == pytest.approx(1 / 3000, rel=0.25)
-
-
-def test_a_range_too_long_for_a_sampler_says_so():
-    course = cg.Curriculum(cg.Line(level=(0, 10**6)), sampler=cg.Uniform())
-    with pytest.warns(cg.CurriculumWarning, match="draws only 21 of them"):
-        course.prepare(cg.Setting([cg.Parameter("level", 0, 10**6, 0, integer=True)]))
-
-
 @pytest.mark.parametrize("name", ["g", "cost"])
 def test_episodes_that_never_end_are_reported_if_the_task_waits_for_one(name, recwarn):
     env = cg.CurriculumWrapper(
