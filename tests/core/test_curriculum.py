@@ -252,4 +252,6 @@ def test_every_whole_number_of_a_long_range_is_drawn_from_a_bounded_mix():
         assert len(tasks) <= 1000
         chances[[task["level"] for task in tasks]] += probabilities
         course.update(cg.Feedback(100, episodes=[cg.Episode(tasks[0], 0.0)] * 100))
-    assert chances / 200 == pytest.approx(1 / 3000, rel=0.25)
+    # Each is in a third of the mixes, so its share has a standard deviation of 10%.
+    assert chances / 200 == pytest.approx(1 / 3000, rel=0.5)
+    assert chances.std() < 0.12 * chances.mean()
