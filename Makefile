@@ -27,10 +27,12 @@ lint: $(VENV)/.installed-for-tests
 
 # The manual as a site, in build/site. A broken link fails the build.
 docs: $(VENV)/.installed-for-tests
-	$(BIN)/mkdocs build
+	$(BIN)/python docs/build_site.py
+	$(BIN)/zensical build --clean --strict
 
 serve-docs: $(VENV)/.installed-for-tests
-	$(BIN)/mkdocs serve --dev-addr 127.0.0.1:8000
+	$(BIN)/python docs/build_site.py
+	$(BIN)/zensical serve --dev-addr 127.0.0.1:8000
 
 # The tests at the oldest version of each dependency that setup.cfg accepts, torch apart.
 floors:

@@ -1,16 +1,16 @@
+# Zensical reads this file. docs/build_site.py gathers the pages first; "make docs" does both.
 site_name: curriculum-gym
+docs_dir: build/pages
 site_dir: build/site
 use_directory_urls: false
 strict: true
-validation: {anchors: warn, omitted_files: warn, absolute_links: warn, unrecognized_links: warn}
-exclude_docs: "*.py"
-hooks: [docs/site_hooks.py]
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.footer, search.highlight]
 extra_css: [site.css]
+extra_javascript: [site.js]
 markdown_extensions:
+  - tables
   - pymdownx.highlight
   - pymdownx.superfences
   - toc: {permalink: true, toc_depth: 3}
@@ -21,7 +21,7 @@ plugins:
         python:
           paths: [.]
           options:
-            extensions: [docs/site_hooks.py:FenceExamples]
+            extensions: [docs/build_site.py:FenceExamples]
             filters: ["!^_"]
             merge_init_into_class: true
             separate_signature: true
@@ -88,4 +88,3 @@ nav:
       - api.md
       - architecture.md
       - contributing.md
-not_in_nav: /files/
