@@ -36,6 +36,8 @@ nav:
       - tutorial.md
       - coming-from.md
       - own-env.md
+      - own-loop.md
+      - own-teacher.md
   - Teachers:
       - teachers.md
       - pathfinder.md
