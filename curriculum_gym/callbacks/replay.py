@@ -48,6 +48,7 @@ class ReplayWeights:
                 _give_reward_table(buffer, weights)
         if hasattr(buffer, "reward_table"):
             self._table = buffer.reward_table
+            self._table.rejoin()
             self._table.follow(dict.fromkeys(observed, ANY_VALUE))
 
     def follow(self) -> None:

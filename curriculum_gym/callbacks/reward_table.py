@@ -68,6 +68,10 @@ class RewardTable:
         if self._moves:
             self._check_linear(self._extremes)
 
+    def rejoin(self) -> None:
+        """Note that steps may have gone by unstored, as one does when a callback stops training."""
+        self._steps = None
+
     def add(self, row: int, rewards: np.ndarray, infos: Sequence[Mapping[str, Any]]) -> None:
         """Write ``row``, or raise before changing any."""
         reports = [_reported_weights(info) for info in infos]

@@ -118,6 +118,7 @@ class RelabelBuffer(ReplayBuffer):
                 "Give only one of them."
             )
         self._set_returns(max(model.n_steps, self.n_steps), model.gamma)
+        self.reward_table.rejoin()
 
     def _set_returns(self, n_steps: int, gamma: float | None) -> None:
         self.n_steps = check_count("n_steps", n_steps)

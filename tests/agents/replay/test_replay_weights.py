@@ -216,6 +216,14 @@ def test_a_saved_buffer_goes_on_following_from_mid_episode(kind):
     assert rewards == pytest.approx(ages, rel=1e-5)
 
 
+@either_buffer
+def test_a_step_that_a_stop_left_unstored_is_not_taken_for_a_wrapper(kind):
+    stop = ConvertCallback(lambda step, _: step["self"].num_timesteps != 5)
+    model = agent(ramp(), kind).learn(20, [course := faster(20), stop])
+    ages, rewards = sampled(model.learn(20, course, reset_num_timesteps=False))
+    assert rewards == pytest.approx(3 * ages)
+
+
 def test_a_stock_buffer_that_was_filled_without_the_terms_is_refused():
     with pytest.raises(cg.CurriculumError, match=r"already holds steps.*first learn"):
         agent(ramp()).learn(5).learn(5, faster())
