@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from curriculum_gym.errors import unknown
-from curriculum_gym.zoo.reporting import statistics
 from curriculum_gym.zoo.reporting.comparisons import Comparison, Outcome, comparisons
 from curriculum_gym.zoo.reporting.headline import Headline, headline
 from curriculum_gym.zoo.reporting.results import ArmResult
@@ -106,8 +105,6 @@ def _cautions(analysis: Analysis) -> Iterator[str]:
             f"{bare} of {len(runs)} runs have no evaluations during training. They count for the "
             "final score, but not for the curves or for speed."
         )
-    if len(arms) == 1 and len(runs) < statistics.MIN_SEEDS:
-        yield f"It takes {statistics.MIN_SEEDS} seeds or more to tell how much runs vary."
     for key, words in [("steps", "training time"), ("eval.gamma", "discount in evaluation")]:
         if len({str(arm.runs[0].settings.get(key)) for arm in arms}) > 1:
             yield f"The arms do not all have the same {words} ({key})."

@@ -26,7 +26,10 @@ def headline(arms: Sequence[ArmResult], comparisons: Sequence[Comparison]) -> He
     first = arms[0]
     fair = [one for one in comparisons if one.final.outcome != Outcome.OTHER_TASK]
     if not fair:
-        return Headline(first.label, [_ended(first)])
+        low, high = (format_score(first.metric, end(first.scores)) for end in (min, max))
+        spread = f"Its {len(first.runs)} seeds ended between {low} and {high}."
+        alone = "That is one seed, and another may differ."
+        return Headline(_ended(first).rstrip("."), [spread if first.runs[1:] else alone])
     if all(one.final.outcome == Outcome.IDENTICAL for one in fair):
         env = shlex.quote(str(first.runs[0].settings.get("env.id", "ENV")))
         cause = (

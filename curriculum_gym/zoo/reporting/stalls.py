@@ -59,7 +59,7 @@ def stall(arm: ArmResult) -> Stall | None:
     stalled.sort(key=lambda pair: pair[0].score(arm.metric))
     run, end = stalled[(len(stalled) - 1) // 2]
     text = (
-        f"{arm.quoted} stopped short of its target in {len(stalled)} of {len(finishes(arm))} runs. "
+        f"{arm.quoted} did not finish its curriculum in {len(stalled)} of {len(finishes(arm))} runs. "
         f"Seed {run.summary.seed}: {end.obstacle}"
     )
     return Stall(text, _remedies(run))

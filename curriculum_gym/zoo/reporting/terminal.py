@@ -1,5 +1,6 @@
 """Show a report's conclusions in the terminal."""
 
+import textwrap
 from collections.abc import Sequence
 
 import rich.table
@@ -9,7 +10,7 @@ from rich.console import Console, JustifyMethod
 from curriculum_gym.zoo.reporting.formatting import Table, plain
 from curriculum_gym.zoo.reporting.headline import Headline
 
-_GAP, _MIN_WIDTH = 2, 7
+_GAP = 2
 
 
 def print_report(
@@ -27,16 +28,15 @@ def print_report(
 
 def _fitted(table: Table, width: int) -> rich.table.Table:
     """The first columns that fit with no figure wrapped. The page has the rest, and intervals."""
-    shown, columns = rich.table.Table(box=None, pad_edge=False), []
+    shown, columns, used = rich.table.Table(box=None, pad_edge=False), [], -_GAP
     for heading, cells in table.items():
-        texts = [plain(cell.text) for cell in cells]
-        need = max(map(cell_len, [*heading.split(), *(text.plain for text in texts)]))
-        need = max(need, _MIN_WIDTH) if columns else min(need, width // 2)
-        if (width := width - need - _GAP * bool(columns)) < 0:
+        halves = textwrap.wrap(heading, len(heading) * 2 // 3 + 1, break_long_words=False)
+        need = min(max(map(cell_len, [*halves, *(cell.text for cell in cells)])), width // 2)
+        if (used := used + _GAP + need) > width:
             break
         justify: JustifyMethod = "right" if columns else "left"
         shown.add_column(plain(heading), justify=justify, overflow="fold", width=need)
-        columns.append(texts)
+        columns.append([plain(cell.text) for cell in cells])
     for row in zip(*columns, strict=True):
         shown.add_row(*row)
     return shown

@@ -19,7 +19,7 @@ MIXED = [0, 6, 12.5, 26, 27]
         ([MIDDLE, LOW, MIXED], "No clear winner between “c” and “a”", "The lead is 1.833."),
         ([[1, 2], [8, 9]], "“b” is ahead of “a”, but on too few seeds to tell", "The lead is 7."),
         ([[500], [500]], "“a” and “b” ended level", "the same score"),
-        ([[3, 5]], "a", "“a” ended with a return of 4 on the target."),
+        ([[3, 5]], "“a” ended with a return of 4 on the target", "between 3 and 5"),
     ],
 )
 def test_the_headline_claims_what_the_seeds_show(analysed, write_arm, arms, title, words):
