@@ -9,6 +9,7 @@ from curriculum_gym.zoo.reporting import statistics
 from curriculum_gym.zoo.reporting.comparisons import Comparison, Outcome
 from curriculum_gym.zoo.reporting.formatting import format_score, metric_words
 from curriculum_gym.zoo.reporting.results import ArmResult
+from curriculum_gym.zoo.reporting.stalls import needed_no_curriculum
 
 
 class Headline(NamedTuple):
@@ -20,10 +21,22 @@ class Headline(NamedTuple):
 
 
 def headline(arms: Sequence[ArmResult], comparisons: Sequence[Comparison]) -> Headline:
-    """Set the first arm against its strongest rival: one that beat it, or one that it did not."""
+    """The outcome and, if most runs of an arm found so, that the target needed no curriculum."""
     if not arms:
         return Headline("No run has finished", [])
-    first = arms[0]
+    found = _outcome(arms[0], comparisons)
+    for arm in arms:
+        if 2 * (count := sum(map(needed_no_curriculum, arm.runs))) > len(arm.runs):
+            unaided = (
+                f"The target probably needs no curriculum: in {count} of {len(arm.runs)} runs of "
+                f"{arm.quoted}, training on it paid from the start."
+            )
+            return found._replace(paragraphs=[*found.paragraphs, unaided])
+    return found
+
+
+def _outcome(first: ArmResult, comparisons: Sequence[Comparison]) -> Headline:
+    """Set the first arm against its strongest rival: one that beat it, or one that it did not."""
     fair = [one for one in comparisons if one.final.outcome != Outcome.OTHER_TASK]
     if not fair:
         low, high = (format_score(first.metric, end(first.scores)) for end in (min, max))

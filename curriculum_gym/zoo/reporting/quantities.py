@@ -28,11 +28,13 @@ class Series(NamedTuple):
 _OWN_SETS = ("target", "map", "earlier")
 # Keys of a teacher's log that another figure shows, or that only keep the books.
 _NO_PANEL = re.compile(
-    r"progress|temperature|held_by|excess_work|friction_reliable|scale_.+"
+    r"progress|temperature|held_by|excess_work|friction_reliable|needed_curriculum|scale_.+"
     r"|(success|entropy)_threshold(_\d+)?|entropy(_\d+)?"
 )
 _KNOWN_KEYS = {
     "friction": Quantity("Friction", "log"),
+    "target_share": Quantity("Share of the steps on the target", "share"),
+    "target_success": Quantity("Success rate on the target in training", "share"),
     "distance": Quantity(
         "Distance to the target",
         note="From the tasks that the agent can do, in length scales. One length scale is as far "

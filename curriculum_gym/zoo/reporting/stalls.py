@@ -51,6 +51,13 @@ def finishes(arm: ArmResult) -> list[bool]:
     return [end.reached for end in map(ending, arm.runs) if end]
 
 
+def needed_no_curriculum(run: Run) -> bool:
+    """Whether its teachers reached their targets, and logged that they had needed no help."""
+    flags = [log.traces.get("needed_curriculum") for log in run.history.logs]
+    is_unaided = bool(flags) and all(flag and flag.values[-1] == 0 for flag in flags)
+    return is_unaided and run.summary.reached_target is True
+
+
 def stall(arm: ArmResult) -> Stall | None:
     """The story of the middle run among those that stopped short, if any did."""
     stalled = [(run, end) for run in arm.runs if (end := ending(run)) and not end.reached]
@@ -59,8 +66,8 @@ def stall(arm: ArmResult) -> Stall | None:
     stalled.sort(key=lambda pair: pair[0].score(arm.metric))
     run, end = stalled[(len(stalled) - 1) // 2]
     text = (
-        f"{arm.quoted} did not finish its curriculum in {len(stalled)} of {len(finishes(arm))} runs. "
-        f"Seed {run.summary.seed}: {end.obstacle}"
+        f"{arm.quoted} did not finish its curriculum in {len(stalled)} of {len(finishes(arm))} "
+        f"runs. Seed {run.summary.seed}: {end.obstacle}"
     )
     return Stall(text, _remedies(run))
 

@@ -85,3 +85,18 @@ def test_each_arm_takes_one_line_of_a_table_in_80_columns(analysed, write_arm, f
     rows = [line.split() for line in file.getvalue().splitlines()]
     assert [name, "-3", "50%", "–", "5", "5", "of", "5"] in rows
     assert ["target", "only", "-10,003", "–", "worse", "5", "–"] in rows
+
+
+@pytest.mark.parametrize(
+    ("needed", "reached", "is_said"),
+    [([0, 0, 1], True, True), ([0, 1, 1], True, False), ([0, 0, 0], False, False)],
+)
+def test_it_says_when_no_curriculum_was_needed(
+    analysed, write_arm, files, needed, reached, is_said
+):
+    folder = write_arm("a", [1, 2, 3])
+    for seed, flag in enumerate(needed):
+        run = files(folder / f"seed-{seed}").summary(reached_target=reached)
+        run.progress([1, 400], curriculum__needed_curriculum=[0, flag])
+    last = analysed(folder).headline.paragraphs[-1]
+    assert ("needs no curriculum" in last) == is_said == ("in 2 of 3 runs of “a”" in last)
