@@ -61,7 +61,7 @@ def check_rows(parameters: Sequence[Parameter], rows: Sequence[Mapping[str, Any]
         is_text = all(isinstance(cell, str) and cell not in choices for cell in cells)
         if is_text and not known.isdisjoint(names.values()):
             message = f"The column {name!r} names no parameter, so it is taken for labels."
-            warnings.warn(message, CurriculumWarning, stacklevel=2)
+            warnings.warn(message, CurriculumWarning, stacklevel=1)
             del names[name]
     tasks = []
     for number, row in enumerate(rows, start=1):

@@ -264,7 +264,7 @@ def test_choices_go_by_name_in_the_task_and_in_sets(tiny):
         return cg.CurriculumWrapper(Payer(), parameters=[mode], apply=set_pay)
 
     def set_pay(env, task):
-        env.pay = 10.0 * task["mode"]
+        env.pay = 10.0 * mode.choices.index(task["mode"])
 
     mode = cg.Parameter("mode", 0, 2, 0, integer=True, choices=("low", "fair", "high"))
     sets = {"listed": [{"mode": "high"}], "swept": {"grid": {"mode": "low, fair"}}}
