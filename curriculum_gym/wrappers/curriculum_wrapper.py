@@ -1,6 +1,5 @@
 """The wrapper that gives any env a task."""
 
-import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, SupportsFloat
 
@@ -29,7 +28,6 @@ from curriculum_gym.wrappers.reward_weights import RewardWeights
 
 # Sets the tasks' generator apart from the env's own, which has the same seed.
 _TASK_STREAM = 0x7A5C
-_NOTHING_HELD = contextlib.nullcontext()
 
 
 class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -162,6 +160,7 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
         self._wiped: set[Path] = set()
         self._driver = OwnTeachers(curriculum or requested or [], self._parameters)
         self._driver.publish(self._call)
+        self._only_reports = not (self._weights or self._observed or self._driver.teachers)
         self._put_in_force(dict(self._assignment.task))
 
     @property
@@ -256,6 +255,8 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
         """Take a step, and report the task that it ran under."""
         observation, reward, terminated, truncated, info = self.env.step(action)
         info["task"] = self._task.copy()  # The layer that tallies has made this dict anew.
+        if self._only_reports:
+            return observation, reward, terminated, truncated, info
         if self._weights and len(info.get("forces", ())) != len(self._weights):
             raise CurriculumError(
                 f"The env has reward weights ({', '.join(sorted(self._weights))}), so each step "
@@ -280,20 +281,30 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
 
     def _reset_under(self, task: Task, seed: int | None, options: Any) -> tuple[Any, Any]:
         """Reset the env. If that is seen to undo the task, do it again with the task held."""
-        chosen = self._adapters_for(task)
-        while True:
-            reset = Reset(seed, options, self._generator, {}, self._wiped)
+        chosen, wiped = self._adapters_for(task), self._wiped
+        is_new, is_settled = task != self._task, False
+        while not is_settled:
+            reset = Reset(seed, options, self._generator, {}, wiped)
             for adapter in chosen:
-                adapter.update(task)
+                if is_new:
+                    adapter.update(task)
                 adapter.before_reset(reset)
-            held = [reset.pins[path] for path in self._wiped if path in reset.pins]
-            with holding(held) if held else _NOTHING_HELD:
-                reset.observation, info = self.env.reset(seed=reset.seed, options=reset.options)
-            wiped = {path for path, pin in reset.pins.items() if not pin.holds()} - self._wiped
-            self._wiped |= wiped
-            if not sum(adapter.after_reset(reset) for adapter in chosen) and not wiped:
+            if is_new:
                 self._show(task)
-                return reset.observation, info
+            if wiped:
+                with holding(reset.pins[path] for path in wiped if path in reset.pins):
+                    result = self.env.reset(seed=reset.seed, options=reset.options)
+            else:
+                result = self.env.reset(seed=reset.seed, options=reset.options)
+            reset.observation, is_settled = result[0], True
+            for path, pin in reset.pins.items():
+                if not pin.holds() and path not in wiped:
+                    wiped.add(path)
+                    is_settled = False
+            for adapter in chosen:
+                if adapter.after_reset(reset):
+                    is_settled = False
+        return result
 
     def _adapters_for(self, task: Task) -> list[Adapter]:
         return self._adapters[int(task["level"]) if len(self._adapters) > 1 else 0]
@@ -304,7 +315,7 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
         self._show(task)
 
     def _show(self, task: Task) -> None:
-        if self._observed and task != self._task:
+        if self._observed:
             self._observed.show(task)
         self._task = task
 

@@ -122,8 +122,11 @@ class Pin(NamedTuple):
 
     def holds(self) -> bool:
         """Whether the value is there."""
+        env, path, value, entries = self
+        if len(path) == 1 and getattr(env, path[0], self) is value:
+            return True  # Every reset asks, and this is the usual case.
         try:
-            return is_same(_entries(self.env, self.path, self.entries), self.value)
+            return is_same(_entries(env, path, entries), value)
         except _MISSING:
             return False
 
