@@ -51,6 +51,11 @@ class History:
             if name in self.frontiers or name in self.taught.tasks
         ]
 
+    @property
+    def holds(self) -> list[Trace]:
+        """For each curriculum with gates, the number of the one that held it, or 0."""
+        return [log.traces["held_by"] for log in self.logs if "held_by" in log.traces]
+
     def curve(self, column: str) -> Trace:
         """A column of the evaluations on the target tasks."""
         return Trace.of(self.evaluations, self.stored_name(column), clock="steps")

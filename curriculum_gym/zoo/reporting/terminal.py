@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import rich.table
 from rich.cells import cell_len
 from rich.console import Console, JustifyMethod
+from rich.text import Text
 
 from curriculum_gym.zoo.reporting.formatting import Table, plain
 from curriculum_gym.zoo.reporting.headline import Headline
@@ -28,7 +29,7 @@ def print_report(
 
 def _fitted(table: Table, width: int) -> rich.table.Table:
     """The first columns that fit with no figure wrapped. The page has the rest, and intervals."""
-    shown, columns, used = rich.table.Table(box=None, pad_edge=False), [], -_GAP
+    shown, columns, used = rich.table.Table(box=None, pad_edge=False), list[list[Text]](), -_GAP
     for heading, cells in table.items():
         halves = textwrap.wrap(heading, len(heading) * 2 // 3 + 1, break_long_words=False)
         need = min(max(map(cell_len, [*halves, *(cell.text for cell in cells)])), width // 2)

@@ -59,16 +59,8 @@ def draw_quantity(axes: Axes, arms: Arms, quantity: Quantity) -> Legend:
 
 def shade_holds(axes: Axes, arms: Arms) -> Legend:
     """Mark when gates held each run: behind the panel, or for several arms in strips under it."""
-    held = {
-        index: traces
-        for index, runs in enumerate(arms.values())
-        if (
-            traces := [
-                log.traces["held_by"] for r in runs for log in r.logs if "held_by" in log.traces
-            ]
-        )
-        if any(trace.values.any() for trace in traces)
-    }
+    gates = [[trace for run in runs for trace in run.holds] for runs in arms.values()]
+    held = {i: own for i, own in enumerate(gates) if any(trace.values.any() for trace in own)}
     if not held:
         return {}
     is_alone = len(arms) == 1
@@ -76,13 +68,13 @@ def shade_holds(axes: Axes, arms: Arms) -> Legend:
     for row, (index, traces) in enumerate(held.items(), start=1):
         bottom = 0 if is_alone else -0.02 - row * height
         colour, opacity = (_SHADE, 0.35) if is_alone else (line_style(index)["color"], 0.9)
-        style = {"facecolor": colour, "alpha": opacity / len(traces), "zorder": 0, "clip_on": False}
-        for steps, gates in traces:
+        for steps, closed in traces:
             # A row of the log stands for the time since the row before it.
-            x, top = np.append(0, steps), bottom + height * np.append(False, gates > 0)
-            axes.fill_between(
-                x, bottom, top, step="pre", transform=axes.get_xaxis_transform(), **style
+            x, top = np.append(0, steps), bottom + height * np.append(False, closed > 0)
+            shade = axes.fill_between(
+                x, bottom, top, step="pre", transform=axes.get_xaxis_transform()
             )
+            shade.set(facecolor=colour, alpha=opacity / len(traces), lw=0, zorder=0, clip_on=False)
     if is_alone:
         return {Patch(color=_SHADE, alpha=0.35): "a gate holds the curriculum back"}
     # The axis of timesteps moves down to make room.

@@ -47,8 +47,7 @@ class TaskMap:
         names = list(scores.ticks)
         self._times, *places = history.episodes(names)
         self._places = np.column_stack(places)
-        end = self._times.max(initial=1) if scores.is_final else max(scores.steps[-1], 1)
-        self._clock = Normalize(0, end)
+        self._end = self._times.max(initial=1) if scores.is_final else max(scores.steps[-1], 1)
         self._targets = np.column_stack([history.target_values(name) for name in names])
         # A cell's task may not be the target that lies in it, so a lone target shows its own score.
         own = history.curve(scores.metric)
@@ -76,7 +75,7 @@ class TaskMap:
     def show(self, frame: int) -> None:
         """Show the scores of one frame, and the tasks taught until then."""
         scores = self.scores
-        steps = self._clock.vmax if scores.is_final else scores.steps[frame]
+        steps = self._end if scores.is_final else scores.steps[frame]
         self._show(scores.scores[frame], self._target_scores[frame])
         self._dots.set_offsets(self._places[self._times <= steps])
         self._dots.set_array(self._times[self._times <= steps])
@@ -113,7 +112,7 @@ class TaskMap:
         low, high = self.scores.limits
         span = high - low
         # The strip lies under the lowest score, with time running upwards.
-        heights = low - span * (0.3 - 0.22 * self._times / self._clock.vmax)
+        heights = low - span * (0.3 - 0.22 * self._times / self._end)
         self._places = np.column_stack([self._places, heights])
         axes.set_ylim(low - span * (0.34 if self._times.size else 0.05), high + 0.17 * span)
         marks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
@@ -134,7 +133,7 @@ class TaskMap:
     def _draw_taught(self) -> None:
         size = np.clip(8000 / max(self._times.size, 1), 5, 16)
         x, y = self._places.T
-        self._dots = self.axes.scatter(x, y, size, c=self._times, lw=0, norm=self._clock)
+        self._dots = self.axes.scatter(x, y, size, c=self._times, lw=0, vmin=0, vmax=self._end)
         self._dots.set_cmap(TIME_COLOURS)
         bar = self._bar = self.axes.figure.colorbar(
             self._dots, ax=self.axes, location="bottom", aspect=45, pad=0.02
