@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING, Any
 
 from curriculum_gym import __version__
 from curriculum_gym.errors import CurriculumError
-from curriculum_gym.zoo.comparing.board import Board
 from curriculum_gym.zoo.comparing.plan import Job
+from curriculum_gym.zoo.comparing.progress import JobProgress
 from curriculum_gym.zoo.comparing.trainers import TrainerPool
 from curriculum_gym.zoo.config.used_files import as_stored, keep_copies
+from curriculum_gym.zoo.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -51,7 +52,11 @@ def connect(address: str) -> "Client":
 
 
 def run_on_cluster(
-    jobs: Sequence[Job], board: Board, at_once: int | None, client: "Client", shared_disk: bool
+    jobs: Sequence[Job],
+    progress: JobProgress,
+    at_once: int | None,
+    client: "Client",
+    shared_disk: bool,
 ) -> None:
     """Train the jobs, at most ``at_once`` at a time. Dask hands a lost worker's job to another.
 
@@ -66,7 +71,7 @@ def run_on_cluster(
 
     def on_event(event: tuple[float, Any]) -> None:
         key, steps = event[1]
-        board.move(by_key[key], steps)
+        progress.move(by_key[key], steps)
 
     def submit(count: int | None) -> None:
         for index, (key, job) in itertools.islice(waiting, count):
@@ -81,16 +86,18 @@ def run_on_cluster(
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     client.subscribe_topic(topic, on_event)
     if not client.nthreads():
-        board.say("The scheduler has no workers yet. Waiting for some.")
+        progress.say("The scheduler has no workers yet. Waiting for some.")
     submit(at_once)
     for future in running:
         job = by_key[future.key]
-        board.finish(job, _collect(future, job.folder))
+        if (error := _collect(future, job.folder)) is None:
+            RunFolder(job.folder).mark_as_own()  # The worker did so in its own home.
+        progress.finish(job, error)
         future.release()
         if client.status == "running":
             submit(1)
     for _, (_, job) in waiting:
-        board.finish(job, "The connection to the scheduler was lost.")
+        progress.finish(job, "The connection to the scheduler was lost.")
 
 
 class _Order:

@@ -1,7 +1,7 @@
 """Run whichever of a comparison's jobs have not finished, here or on a cluster."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -9,13 +9,14 @@ from rich.console import Console
 
 from curriculum_gym.errors import CurriculumError, located
 from curriculum_gym.zoo.building.env_building import check
-from curriculum_gym.zoo.comparing.board import Board
 from curriculum_gym.zoo.comparing.cluster import connect, run_on_cluster
 from curriculum_gym.zoo.comparing.local import run_locally
 from curriculum_gym.zoo.comparing.plan import Job
+from curriculum_gym.zoo.comparing.progress import JobProgress
 from curriculum_gym.zoo.config.preset_files import preset_from_data
 from curriculum_gym.zoo.reporting.runs import ERROR_FILE
 from curriculum_gym.zoo.storage.run_folder import RunFolder
+from curriculum_gym.zoo.storage.writing import writing
 
 
 def run_jobs(
@@ -44,19 +45,20 @@ def run_jobs(
         stack.enter_context(_locked(out))
         left = _unfinished(jobs)
         for job in left:
-            with _writing_to(job.folder):
+            with writing(job.folder):
+                job.folder.mkdir(parents=True, exist_ok=True)
                 (job.folder / ERROR_FILE).unlink(missing_ok=True)
-        board = stack.enter_context(Board(console, left))
+        progress = stack.enter_context(JobProgress(console, left))
         broken = sum(RunFolder(job.folder).holds_run for job in left)
-        board.say(
+        progress.say(
             f"{out}: {len(left) - broken} to start, {broken} to resume, "
             f"{len(jobs) - len(left)} already finished."
         )
         if client is None:
-            run_locally(left, board, at_once)
+            run_locally(left, progress, at_once)
         else:
-            run_on_cluster(left, board, at_once, client, shared_disk)
-        return board.failures
+            run_on_cluster(left, progress, at_once, client, shared_disk)
+        return progress.failures
 
 
 def _check(jobs: Sequence[Job]) -> None:
@@ -76,19 +78,9 @@ def _unfinished(jobs: Sequence[Job]) -> list[Job]:
     return [job for job in jobs if not RunFolder(job.folder).is_finished]
 
 
-@contextlib.contextmanager
-def _writing_to(folder: Path) -> Iterator[None]:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise CurriculumError(
-            f"Cannot write to {folder}: {error.strerror}. Choose another --out."
-        ) from None
-
-
 def _locked(out: Path) -> contextlib.AbstractContextManager[object]:
-    with _writing_to(out):
+    with writing(out):
+        out.mkdir(parents=True, exist_ok=True)
         try:
             return FileLock(out / ".compare.lock").acquire(timeout=0)
         except Timeout:

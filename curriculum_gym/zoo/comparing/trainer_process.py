@@ -8,7 +8,6 @@ import contextlib
 import functools
 import gc
 import importlib
-import multiprocessing
 import os
 import signal
 import sys
@@ -16,6 +15,7 @@ import threading
 import time
 import traceback
 import warnings
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -28,17 +28,26 @@ from curriculum_gym.zoo.running.interruption import Interrupted
 LOG_FILE = "output.log"
 GRACE_SECONDS = 60
 
-_progress: Connection
+
+def serve(pipe: Connection, lifeline: Connection) -> None:
+    """Train each job that arrives. Send its timesteps as it goes, and then its error or None."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_when_closed, args=[lifeline], daemon=True).start()
+
+    def send_steps(steps: int, total: int) -> None:
+        with contextlib.suppress(OSError):
+            pipe.send(int(steps))
+
+    with contextlib.suppress(EOFError, OSError, Interrupted):
+        while True:
+            pipe.send(_train(*pipe.recv(), send_steps))
+    # Nothing is left to save, and tearing torch down would take seconds.
+    os._exit(128 + signal.SIGTERM)
 
 
-def start(progress: Connection) -> None:
-    """Set a new process up. Its runs send their timesteps to ``progress``."""
-    global _progress
-    _progress = progress
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def train_job(preset: dict[str, Any], folder: Path) -> str | None:
+def _train(
+    preset: dict[str, Any], folder: Path, on_progress: Callable[[int, int], None]
+) -> str | None:
     """Train with all output going to the run's log, and return what went wrong, if anything."""
     try:
         _send_output_to(folder / LOG_FILE)
@@ -46,33 +55,25 @@ def train_job(preset: dict[str, Any], folder: Path) -> str | None:
         _wait_for_lock(RunFolder(folder))
         # Entering resets Python's memory of warnings shown, so each run's log gets its own.
         with warnings.catch_warnings():
-            loaded = stored_preset(preset, folder)
-            train(loaded, out=folder, resume=True, threads=1, on_progress=_send_progress)
-    except Interrupted as stop:
-        raise ChildProcessError(f"by signal {stop.signal_number}.") from None
+            train(stored_preset(preset, folder), out=folder, resume=True, on_progress=on_progress)
     except CurriculumError as error:
         return str(error)
     except (Exception, SystemExit) as error:
         traceback.print_exc()
         return f"{type(error).__name__}: {error} (the traceback is in {LOG_FILE})"
     finally:
-        # A pool ends its processes with no clean-up, so what the run left open is closed now.
+        # This process ends with no clean-up, so what the run left open is closed now.
         gc.collect()
         _send_output_to(Path(os.devnull))
     return None
 
 
-def _send_progress(steps: int, total: int) -> None:
-    with contextlib.suppress(OSError):
-        _progress.send(int(steps))
-
-
-def _end_with_parent() -> None:
-    """If the parent is killed, a run in progress saves a checkpoint and does not go on unseen."""
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os.kill(os.getpid(), signal.SIGTERM)
+def _end_when_closed(lifeline: Connection) -> None:
+    """When the parent lets go or dies, a run in progress saves and does not go on unseen."""
+    with contextlib.suppress(EOFError, OSError):
+        lifeline.recv_bytes()
+    # Unlike `os.kill`, this reaches Python's handler on Windows too.
+    signal.raise_signal(signal.SIGTERM)
     time.sleep(GRACE_SECONDS)
     os._exit(1)
 
@@ -104,3 +105,8 @@ def _send_output_to(path: Path) -> None:
     with open(path, "ab") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
+    # Under a Windows console, Python's own streams cannot write to anything else.
+    sys.stdout, sys.stderr = (
+        open(number, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
+        for number in (1, 2)
+    )

@@ -4,13 +4,10 @@ import contextlib
 import multiprocessing
 import os
 import queue
-import signal
 import threading
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import BrokenExecutor, wait
 
-import pebble
-
+from curriculum_gym.zoo.building.processes import cause_of_death
 from curriculum_gym.zoo.comparing import trainer_process
 from curriculum_gym.zoo.comparing.plan import Job
 
@@ -22,49 +19,43 @@ _STARTING = threading.Lock()
 
 
 class _Trainer:
-    """One process, in a Pebble pool of its own so that it can be dropped after a failed run."""
+    """One process, which trains one run at a time."""
 
     def __init__(self, unset: Collection[str]) -> None:
         context = multiprocessing.get_context("spawn")
-        self._progress, sender = context.Pipe(duplex=False)
-        # The time between SIGTERM and SIGKILL, in which a run saves a checkpoint.
-        pebble.CONSTS.term_timeout = trainer_process.GRACE_SECONDS
-        self._pool = pebble.ProcessPool(1, 0, trainer_process.start, [sender], context)
-        # Once `sender` is closed, the pool cannot replace a dead process, and fails its task.
-        with sender, _starting(unset):
-            self._pool.schedule(os.getpid)
+        self._pipe, theirs = context.Pipe()
+        # Closing this asks it to save and stop. On Windows, a signal would kill it outright.
+        watched, self._lifeline = context.Pipe(duplex=False)
+        self._process = context.Process(target=trainer_process.serve, args=(theirs, watched))
+        self._process.daemon = False  # It may have envs in processes of their own.
+        with theirs, watched, _starting(unset):
+            self._process.start()
 
     def train(
         self, job: Job, on_steps: Callable[[int], None], stop: Callable[[], bool]
     ) -> str | None:
         """Return the run's error, if any. Raises `ChildProcessError` if the process dies."""
-        try:
-            arguments = (job.preset, job.folder.absolute())
-            future = self._pool.schedule(trainer_process.train_job, arguments)
+        with contextlib.suppress(EOFError, ConnectionError):
+            self._pipe.send((job.preset, job.folder.absolute()))
             while not stop():
-                # A pool that breaks never answers a task that it had yet to send.
-                is_broken = not self._pool.active
-                is_done = wait([future], _POLL_SECONDS).done
-                with contextlib.suppress(EOFError, OSError):
-                    while self._progress.poll():
-                        on_steps(self._progress.recv())
-                if is_done:
-                    return future.result()
-                if is_broken:
-                    raise BrokenExecutor
-        except pebble.ProcessExpired as death:
-            raise ChildProcessError(_cause_of_death(death.exitcode)) from None
-        except RuntimeError:
-            # Pebble gives no status for a process that died between tasks, or with status 0.
-            places = f"the output above, and {trainer_process.LOG_FILE}"
-            raise ChildProcessError(f"for no known reason. See {places}.") from None
-        return STOPPED
+                if self._pipe.poll(_POLL_SECONDS):
+                    if not isinstance(message := self._pipe.recv(), int):
+                        return message
+                    on_steps(message)
+                elif not self._process.is_alive():
+                    raise EOFError
+            return STOPPED
+        self._process.join(trainer_process.GRACE_SECONDS)
+        advice = f"See {trainer_process.LOG_FILE}."
+        raise ChildProcessError(cause_of_death(self._process.exitcode or 0, "--jobs", advice))
 
     def close(self) -> None:
         """End the process and wait for it. A run in progress saves a checkpoint first."""
-        self._pool.stop()
-        self._pool.join()
-        self._progress.close()
+        self._lifeline.close()
+        self._pipe.close()
+        self._process.join(trainer_process.GRACE_SECONDS)
+        self._process.kill()
+        self._process.join()
 
 
 @contextlib.contextmanager
@@ -136,10 +127,3 @@ class TrainerPool:
             return self._idle.get_nowait()
         except queue.Empty:
             return _Trainer(self._unset)
-
-
-def _cause_of_death(status: int) -> str:
-    if status >= 0:
-        return f"with exit status {status}. See {trainer_process.LOG_FILE}."
-    hint = " If memory ran out, lower --jobs." if -status == signal.SIGKILL else ""
-    return f"by signal {-status} ({signal.strsignal(-status)}).{hint}"

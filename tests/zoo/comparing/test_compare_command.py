@@ -12,8 +12,8 @@ from rich.console import Console
 
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.zoo.commands.compare import compare
-from curriculum_gym.zoo.comparing.board import Board
 from curriculum_gym.zoo.comparing.plan import Job
+from curriculum_gym.zoo.comparing.progress import JobProgress
 from curriculum_gym.zoo.comparing.trainers import TrainerPool
 from curriculum_gym.zoo.storage.run_folder import RunFolder
 
@@ -115,14 +115,14 @@ def test_a_daemon_starts_trainers_with_one_thread_and_without_dasks_settings(pro
 def test_a_terminal_shows_a_live_bar_with_the_name_as_text(tmp_path):
     screen = io.StringIO()
     jobs = [Job({"name": "[/a]\x1b]", "seed": n, "steps": 100}, tmp_path / str(n)) for n in (0, 1)]
-    with Board(Console(file=screen, force_terminal=True, width=100), jobs) as board:
-        board.move(jobs[0], 50)
+    with JobProgress(Console(file=screen, force_terminal=True, width=100), jobs) as progress:
+        progress.move(jobs[0], 50)
     assert all(text in screen.getvalue() for text in ("[/a] ], seed 0", " 50%", " 25%"))
 
 
 def test_a_run_that_stopped_short_of_its_target_says_why(tmp_path):
     screen, job = io.StringIO(), Job({"name": "a", "seed": 0, "steps": 1}, tmp_path)
     (tmp_path / "summary.json").write_text('{"format": 1, "obstacle": "The gate held."}')
-    with Board(Console(file=screen), [job]) as board:
-        board.finish(job, None)
+    with JobProgress(Console(file=screen), [job]) as progress:
+        progress.finish(job, None)
     assert "finished, short of its target. The gate held." in screen.getvalue()

@@ -19,14 +19,14 @@ from rich.table import Column
 
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.zoo.comparing.plan import Job
+from curriculum_gym.zoo.reporting.formatting import plain
 from curriculum_gym.zoo.reporting.runs import ERROR_FILE
-from curriculum_gym.zoo.reporting.writing import plain
 from curriculum_gym.zoo.storage.run_folder import RunFolder
 
 _MAX_BARS = 16
 
 
-class Board:
+class JobProgress:
     """A bar for the whole comparison and one for each run in progress. Any thread may call it.
 
     Where there is no terminal, as in a batch job's log, it prints a line for each tenth instead.
