@@ -1,6 +1,7 @@
 """Write files so that they are either whole or as they were."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,12 @@ def replacing(file: Path) -> Iterator[Path]:
         partial.replace(file)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def copy_file(source: Path, copy: Path) -> None:
+    """Copy a file, so that the copy appears only once it is whole."""
+    with replacing(copy) as partial:
+        shutil.copyfile(source, partial)
 
 
 def sync(path: Path) -> None:

@@ -63,6 +63,8 @@ def find_local_modules(data: Any) -> None:
 
 def import_name(dotted: str) -> Any:
     """Import ``package.module.Name`` or ``package.module:Name``. This runs the module's code."""
+    if not is_dotted(dotted):
+        raise CurriculumError(f"{dotted!r} names no module. Write it like my_module.{dotted}.")
     try:
         return pkgutil.resolve_name(dotted)
     except (ImportError, AttributeError, ValueError) as error:

@@ -1,8 +1,9 @@
 """Build a preset's vector envs, agent and callbacks."""
 
 import functools
+import importlib
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -30,6 +31,7 @@ from curriculum_gym.zoo.building.env_building import (
     instantiate,
     make_env,
 )
+from curriculum_gym.zoo.building.frame_stack import StackedFramesCNN, is_image_stack
 from curriculum_gym.zoo.building.workers import WorkerEnvs
 from curriculum_gym.zoo.config.preset import EnvSettings, Preset
 
@@ -82,26 +84,29 @@ def _in_this_process(settings: EnvSettings, count: int) -> VecEnv:
     if settings.vec != "batched":
         return DummyVecEnv([functools.partial(make_env, settings)] * count)
     with building("env.vec"):
-        if settings.wrapper or settings.wrappers:
-            raise CurriculumError("A batched env takes no wrappers. Use 'vec: dummy' with them.")
+        if settings.wrapper or settings.wrappers or settings.frame_stack:
+            raise CurriculumError(
+                "A batched env takes no wrappers or frame_stack. Use 'vec: dummy'."
+            )
         env = make_batched(settings.id, count, settings.kwargs)
     if settings.task:
         env.env_method("set_task", settings.task)
     return env
 
 
-def algorithm_class(preset: Preset) -> type[BaseAlgorithm]:
-    """The class that the preset's ``algorithm.type`` names."""
-    return classes.algorithm_of(preset)[0]
-
-
-def make_model(preset: Preset, env: VecEnv) -> BaseAlgorithm:
-    """A new agent, seeded."""
+def make_model(preset: Preset, env: VecEnv, weights: Collection[str] = ()) -> BaseAlgorithm:
+    """A new agent, seeded. ``weights`` are the names of those that it is about to be given."""
     algorithm, arguments = classes.algorithm_of(preset)
     _check_normalizable(algorithm, env)
     with building("algorithm"):
         settings = _with_classes(arguments)
-        policy = settings.pop("policy", None) or _default_policy(algorithm, env.observation_space)
+        space = env.observation_space
+        # Release 0.1 gave such stacks a flat network, and its runs keep theirs.
+        is_stack = is_image_stack(space) and (not weights or any(".cnn." in one for one in weights))
+        policy = settings.pop("policy", None) or _default_policy(algorithm, space, is_stack)
+        if is_stack and policy.startswith("Cnn"):
+            given = settings.get("policy_kwargs") or {}
+            settings["policy_kwargs"] = {"features_extractor_class": StackedFramesCNN, **given}
         if is_dotted(policy):
             policy = import_name(policy)
         elif policy not in algorithm.policy_aliases:
@@ -134,9 +139,11 @@ def _check_normalizable(algorithm: type[BaseAlgorithm], env: VecEnv) -> None:
         )
 
 
-def _default_policy(algorithm: type[BaseAlgorithm], space: spaces.Space[Any]) -> str:
+def _default_policy(
+    algorithm: type[BaseAlgorithm], space: spaces.Space[Any], is_stack: bool
+) -> str:
     kind = "MultiInput" if isinstance(space, spaces.Dict) else "Mlp"
-    kind = "Cnn" if is_image_space(space) else kind
+    kind = "Cnn" if is_stack or is_image_space(space) else kind
     names = [name for name in algorithm.policy_aliases if name.startswith(kind)]
     return names[0] if names else f"{kind}Policy"
 
@@ -158,12 +165,12 @@ def _with_classes(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _find_class(key: str, name: str) -> type:
-    name = name.removeprefix("nn.")
-    if is_dotted(name):
+    bare = name.removeprefix("nn.")
+    if is_dotted(bare):
         return import_name(name)
-    for module in map(import_name, _CLASS_MODULES):
-        if inspect.isclass(found := getattr(module, name, None)):
+    for module in map(importlib.import_module, _CLASS_MODULES):
+        if inspect.isclass(found := getattr(module, bare, None)):
             return found
     if key == "activation_fn":
-        raise unknown(key, name, th.nn.modules.activation.__all__)
+        raise unknown(key, bare, th.nn.modules.activation.__all__)
     raise CurriculumError(f"Unknown {key} {name!r}. Give its dotted name, like module.Class.")

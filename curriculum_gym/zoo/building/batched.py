@@ -53,7 +53,7 @@ def make_batched(env_id: str, n_envs: int, kwargs: Mapping[str, Any] | None = No
 def _find_spec(env_id: str) -> EnvSpec:
     module, _, name = env_id.rpartition(":")
     if module:
-        import_name(module)
+        import_name(f"{module}:")
     try:
         return gym.spec(name)
     except gym.error.Error as error:

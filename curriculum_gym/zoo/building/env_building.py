@@ -76,6 +76,11 @@ def make_env(settings: EnvSettings, render_mode: str | None = None) -> gym.Env[A
         with building(f"env.wrappers.{index}"):
             name, arguments = split_type(spec)
             env = import_name(name)(env, **instantiate(arguments))
+    if settings.frame_stack:
+        from curriculum_gym.zoo.building.frame_stack import FrameStack  # It loads torch.
+
+        with building("env.frame_stack"):
+            env = FrameStack(env, settings.frame_stack)
     if settings.task:
         with located("env.task"):
             if not takes_tasks(env):
@@ -108,9 +113,8 @@ def check(preset: Preset) -> None:
             for curriculum in preset.curricula():
                 if not is_wrapped and curriculum.names != (TEMPERATURE.name,):
                     raise CurriculumError(_NO_WRAPPER)
-                curriculum.prepare(
-                    Setting([*parameters, TEMPERATURE], 2**62, has_agent=True, has_critic=True)
-                )
+                offers: Any = dict.fromkeys(("has_agent", "has_critic", "has_steps"), True)
+                curriculum.prepare(Setting([*parameters, TEMPERATURE], 2**62, **offers))
         with located("env"):
             env.reset(seed=0)
             env.action_space.seed(0)

@@ -12,13 +12,13 @@ from curriculum_gym.zoo.commands.eval_sets import (
     check_writable,
     chosen_spec,
     print_scores,
+    with_names,
     write_map,
 )
 from curriculum_gym.zoo.commands.options import count, parse_task, print_values, say
 from curriculum_gym.zoo.running.progress import progress_bar
 from curriculum_gym.zoo.storage import run_folder
 from curriculum_gym.zoo.storage.run_folder import RunFolder, model_file
-from curriculum_gym.zoo.storage.trust import import_notice
 
 _GRID_EPISODES = 5
 
@@ -71,9 +71,10 @@ def eval(
         Path | None, typer.Option(metavar="DIR", help="Where the map goes. By default, RUN.")
     ] = None,
 ) -> None:
-    """Evaluate a run's agent on its targets, or on other tasks. No pickle is loaded."""
+    """Evaluate a run's agent on its targets, or on other tasks."""
     file = model_file(run, best)
     folder = _folder_of(file)
+    folder.check_trust()
     spec = chosen_spec(folder, grid, on, count("--held-out", held_out))
     changes = {"episodes": count("--episodes", episodes), "tries": count("--tries", tries)}
     # Tries that all took the likeliest action would be one try over again.
@@ -86,8 +87,6 @@ def eval(
         check_writable(out := out or folder.path)
     elif out:
         raise CurriculumError("--out is where a grid's map goes. Add --grid, or leave it out.")
-    if notice := import_notice(folder):
-        typer.echo(notice, err=True)
     preset = folder.preset()
     given = {key: value for key, value in changes.items() if value is not None}
     if spec:
@@ -95,14 +94,14 @@ def eval(
         each = given.pop("episodes", None) or spec.get("episodes")
         spec["episodes"] = each or (min(preset.eval.episodes, _GRID_EPISODES) if grid else None)
         given.setdefault("tries", 1)
-    settings = preset.eval.model_copy(update=given)
+    preset = preset.model_copy(update={"eval": preset.eval.model_copy(update=given)})
     if video:
         from curriculum_gym.zoo.evaluating.video import prepare_video
 
         prepare_video(video)
 
     from curriculum_gym.zoo.evaluating import scoring
-    from curriculum_gym.zoo.evaluating.exam import examine
+    from curriculum_gym.zoo.evaluating.saved_agent import evaluate
     from curriculum_gym.zoo.evaluating.sparsity import update_sparsity
 
     sparsity = {}
@@ -110,22 +109,32 @@ def eval(
         sparsity = update_sparsity(scoring.read_weights(other), scoring.read_weights(file))
     with scoring.opened_agent(folder, file) as (model, teachers):
         with progress_bar("Scoring", "episodes", stderr=True) as bar:
-            shown = bar if spec else None
-            exam = examine(model, teachers, preset.env, settings, values, spec, first_seed, shown)
-        results = {"model": str(file), "task": exam.shared_task, "episodes": exam.episodes}
-        results |= {f"eval_{key}": value for key, value in exam.figures.items()} | sparsity
+            scored = evaluate(
+                model,
+                teachers,
+                file,
+                preset,
+                task=values,
+                spec=spec,
+                seed=first_seed,
+                is_map=bool(grid) and episodes is None,
+                on_progress=bar if spec else None,
+            )
+        results = {"model": str(file), "task": scored.shared_task, "episodes": scored.episodes}
+        results |= {f"eval_{key}": value for key, value in scored.figures.items()} | sparsity
         if video:
-            scoring.film(model, preset, exam.first, video, settings.deterministic)
+            scoring.film(model, preset, scored.first, video, preset.eval.deterministic)
             results["video"] = str(video)
     if spec and out:
-        results |= write_map(folder, exam.scores, list(spec["grid"]), out)
+        results |= write_map(folder, scored.scores, list(spec["grid"]), out, file)
     if as_json:
-        if spec or len(exam.scores) > 1:
-            results["tasks"] = as_rows(exam.scores)
+        if spec or len(scored.scores) > 1:
+            results["tasks"] = as_rows(scored.scores)
         say(json.dumps(results, indent=2))
     else:
-        print_scores(exam.scores)
-        print_values(results)
+        parameters = folder.record().parameters
+        print_scores(scored.scores, parameters)
+        print_values(results | {"task": with_names(scored.shared_task, parameters)})
 
 
 def _folder_of(file: Path) -> RunFolder:

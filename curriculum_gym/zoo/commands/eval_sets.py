@@ -19,8 +19,8 @@ from curriculum_gym.errors import CurriculumError, located, unknown
 from curriculum_gym.files import as_path
 from curriculum_gym.zoo.config.pairs import split_pairs
 from curriculum_gym.zoo.storage import run_folder
+from curriculum_gym.zoo.storage.csv_files import as_csv
 from curriculum_gym.zoo.storage.run_folder import RunFolder
-from curriculum_gym.zoo.storage.tables import as_csv
 from curriculum_gym.zoo.storage.writing import writing
 
 if TYPE_CHECKING:

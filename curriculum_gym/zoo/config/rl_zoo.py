@@ -18,7 +18,6 @@ _OUR_WAY = {
     "n_timesteps": "Use the top-level key 'steps'.",
     "n_envs": "Use env.n_envs, as in 'env: {id: Hopper-v5, n_envs: 4}'.",
     "normalize": "Use env.normalize, as in 'env: {id: Hopper-v5, normalize: true}'.",
-    "frame_stack": "Use env.wrappers, with '{type: FrameStackObservation, stack_size: 4}'.",
     "env_wrapper": "Use env.wrappers, a list of names or of '{type: module.Class, ...}'.",
     "vec_env_wrapper": "Presets wrap single envs. List such wrappers under env.wrappers.",
     "env_kwargs": "Use env.kwargs.",

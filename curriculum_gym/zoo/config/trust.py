@@ -94,7 +94,9 @@ def grant(file: Path, config: Mapping[str, Any]) -> None:
             record.parent.mkdir(parents=True, exist_ok=True)
             record.touch()
     except (OSError, RuntimeError) as error:
-        raise CurriculumError(f"Cannot record trust ({error}). Set HOME to a folder.") from None
+        raise CurriculumError(
+            f"Cannot record trust ({error}). Set CURRICULUM_GYM_HOME to a folder of yours."
+        ) from None
 
 
 def own_packages(settings: Mapping[str, Any]) -> set[str]:
@@ -147,7 +149,8 @@ def _is_known_class(text: str) -> bool:
 
 
 def _record(text: str) -> Path:
-    return Path.home() / ".curriculum-gym" / "trusted" / hashlib.sha256(text.encode()).hexdigest()
+    home = os.environ.get("CURRICULUM_GYM_HOME") or Path.home() / ".curriculum-gym"
+    return Path(home, "trusted", hashlib.sha256(text.encode()).hexdigest())
 
 
 def _is_recorded(text: str) -> bool:

@@ -20,9 +20,9 @@ from curriculum_gym.zoo.evaluating.probes import BATCH_WIDTH, Probes
 from curriculum_gym.zoo.evaluating.scoring import SAVED_STATISTICS
 from curriculum_gym.zoo.storage import run_folder
 from curriculum_gym.zoo.storage.checkpoints import save_agent
+from curriculum_gym.zoo.storage.csv_files import as_csv
 from curriculum_gym.zoo.storage.run_folder import RunFolder
 from curriculum_gym.zoo.storage.run_record import RunRecord
-from curriculum_gym.zoo.storage.tables import as_csv
 from curriculum_gym.zoo.storage.task_tables import OUTCOMES, scores_header
 
 _COLUMNS = ("steps", "return", "return_std", "discounted_return", "length", "success")

@@ -3,18 +3,15 @@
 import datetime
 import json
 import shlex
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from curriculum_gym.atomic import replacing
 from curriculum_gym.zoo.config.preset import Preset
 from curriculum_gym.zoo.storage import run_folder, run_record
 from curriculum_gym.zoo.storage.run_folder import RunFolder
 from curriculum_gym.zoo.storage.run_record import Changes, RunRecord, Start
-from curriculum_gym.zoo.storage.writing import writing
 
 
 @dataclass(frozen=True)
@@ -43,36 +40,31 @@ class Launch:
     def first_weights(self) -> Path | None:
         """The source or, in a run that has already begun, the copy that it keeps."""
         kept = self.folder.path / run_folder.START_MODEL
-        is_kept = any(start.source for start in self.folder.record().starts)
-        return kept if is_kept else self.source
+        return self.source or (kept if kept.exists() else None)
 
     def write(self, aim: RunRecord, step: int) -> None:
         """Record this start, with the parameters, teachers and targets in ``aim``."""
-        folder = self.folder
+        folder, starts = self.folder, self.folder.record().starts
+        # First, so that no run exists without the weights that it is to start with.
         if self.source:
-            self._keep(self.source)
+            folder.copy_model(self.source, run_folder.START_MODEL)
         if not folder.holds_run:
             folder.write_config(self.preset, self.overrides)
+        source = None if starts else self.first_weights
         start = Start(
             date=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             command=self.command,
             versions=run_record.versions(),
             step=step,
             changes=self.changes,
-            source=str(self.source) if self.source else None,
+            source=str(source) if source else None,
         )
-        record = aim.model_copy(update={"starts": [*folder.record().starts, start]})
+        record = aim.model_copy(update={"starts": [*starts, start]})
         folder.write_text(run_folder.RECORD, record.model_dump_json(indent=2) + "\n")
         # Last, so that no change takes effect unrecorded.
         if self.changes:
             folder.write_config(self.preset, self.overrides)
-
-    def _keep(self, source: Path) -> None:
-        kept = self.folder.path / run_folder.START_MODEL
-        for original, copy in ((source, kept), map(run_folder.normalizer_of, (source, kept))):
-            if original.exists():
-                with writing(self.folder.path), replacing(copy) as partial:
-                    shutil.copyfile(original, partial)
+        folder.mark_as_own()
 
 
 def command_line(preset: object, overrides: Mapping[str, Any], flags: Mapping[str, object]) -> str:

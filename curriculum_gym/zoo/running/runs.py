@@ -1,5 +1,6 @@
 """Start or resume a run. Everything that can be checked without torch is checked here first."""
 
+import filecmp
 import itertools
 import os
 import re
@@ -12,6 +13,7 @@ from typing import Any
 from curriculum_gym.errors import CurriculumError, check_count, located
 from curriculum_gym.files import as_path
 from curriculum_gym.zoo.building.env_building import check
+from curriculum_gym.zoo.config import trust
 from curriculum_gym.zoo.config.preset import Preset
 from curriculum_gym.zoo.config.preset_files import (
     Overrides,
@@ -25,12 +27,12 @@ from curriculum_gym.zoo.running.launch import Launch, command_line
 from curriculum_gym.zoo.running.progress import progress_bar
 from curriculum_gym.zoo.storage.run_folder import (
     CONFIG,
+    START_MODEL,
     FolderInUse,
     RunFolder,
     model_file,
 )
 from curriculum_gym.zoo.storage.settings import spell_changes
-from curriculum_gym.zoo.storage.trust import import_notice
 
 Source = Preset | str | PathLike[str]
 
@@ -119,21 +121,19 @@ def train_in(
                 f"{folder.path} already holds a run. Add --resume to go on with it, or choose "
                 "another folder with --out."
             )
-        if notice := import_notice(folder):
-            notify(notice)
         earlier = folder.config().get("overrides", {})
+        trust.check(folder.path / CONFIG, {"overrides": earlier})
         every_override = {key: earlier[key] for key in earlier if key not in overrides} | overrides
         settings = _load(preset, overrides if _is_config_of(folder, preset) else every_override)
         changes, source = checked_changes(folder, settings), None
-        _check_same_source(folder, start_from)
+        _check_source(folder, start_from)
         if folder.is_finished and not changes:
             notify(f"{folder.path} holds a finished run. Add --steps N to train it further.")
             return folder.summary()
         if changes:
             notify(f"From step {folder.steps_saved():,}: {spell_changes(changes)}.")
-        if folder.steps_saved():
-            notify(f"Unpickling the model saved in {folder.path}, which can run any code in it.")
     else:
+        _check_source(folder, start_from)
         if resume:
             notify(f"{folder.path} holds no run yet, so it starts from the beginning.")
         settings, every_override, changes = _load(preset, overrides), overrides, {}
@@ -165,13 +165,21 @@ def _lock_first_free(folders: Iterator[RunFolder], stack: ExitStack) -> RunFolde
                 return folder
 
 
-def _check_same_source(folder: RunFolder, start_from: str | PathLike[str] | None) -> None:
-    """A job script may repeat the ``--from`` that began the run, but no other can take effect."""
-    if start_from is None:
+def _check_source(folder: RunFolder, start_from: str | PathLike[str] | None) -> None:
+    """A job script may repeat the ``--from`` that began a run, but no other can take effect."""
+    kept = folder.path / START_MODEL
+    if start_from is None and kept.exists() and not folder.holds_run:
+        raise CurriculumError(
+            f"{folder.path} has the {kept.name} of a start that was cut short. Give --from again, "
+            "or delete that file to start from nothing."
+        )
+    if start_from is None or not folder.holds_run:
         return
     given = as_path(start_from)
     sources = [Path(start.source) for start in folder.record().starts if start.source]
-    if not any(given in (source, source.parent) for source in sources):
+    if any(given in (source, source.parent) for source in sources):
+        return
+    if not (kept.exists() and filecmp.cmp(kept, model_file(given), shallow=False)):
         raise CurriculumError(
             f"{folder.path} did not start from {start_from}, and --from is for a new run. Leave "
             "it out, or choose another folder with --out."

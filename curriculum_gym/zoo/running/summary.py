@@ -17,7 +17,7 @@ def summarize_run(preset: Preset, evaluator: Evaluator, target_count: int) -> di
     model, records, best = evaluator.model, evaluator.final_records(), evaluator.best or {}
     scores = figures(evaluator.eval_env, records)
     for name in evaluator.sets:
-        for key in ("return", "success"):
+        for key in ("return", "success", "worst_return", "worst_success"):
             if (value := evaluator.history[-1].get(f"{name}/{key}")) is not None:
                 scores[f"{name}_{key}"] = value
     return {

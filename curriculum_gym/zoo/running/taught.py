@@ -16,8 +16,8 @@ from curriculum_gym.core.recorder import Recorder
 from curriculum_gym.core.success import check_success
 from curriculum_gym.zoo.config.evaluation import EvalSettings
 from curriculum_gym.zoo.storage import run_folder
+from curriculum_gym.zoo.storage.csv_files import as_csv, read_rows
 from curriculum_gym.zoo.storage.run_folder import RunFolder
-from curriculum_gym.zoo.storage.tables import as_csv, read_rows
 from curriculum_gym.zoo.storage.task_tables import taught_header
 
 MAX_ROWS = 2000

@@ -16,13 +16,17 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from curriculum_gym.callbacks.acting import check_finite_weights
+from curriculum_gym.callbacks.recording import env_parameters
+from curriculum_gym.callbacks.replay import ReplayWeights
+from curriculum_gym.core.teacher import Teacher
 from curriculum_gym.errors import located
 from curriculum_gym.zoo.building import agent_building
+from curriculum_gym.zoo.config import trust
 from curriculum_gym.zoo.evaluating import scoring
 from curriculum_gym.zoo.reporting.run_plot import map_frames, plot_run
+from curriculum_gym.zoo.running.checkpointer import Checkpointer
 from curriculum_gym.zoo.running.evaluator import Evaluator
 from curriculum_gym.zoo.running.interruption import StopRequest
-from curriculum_gym.zoo.running.keeper import Keeper
 from curriculum_gym.zoo.running.launch import Launch
 from curriculum_gym.zoo.running.refill import Refill
 from curriculum_gym.zoo.running.summary import summarize_run
@@ -52,32 +56,31 @@ def run(launch: Launch, listeners: Sequence[Callable[[int, int], None]]) -> dict
         th.set_num_threads(launch.threads)
         checkpoint = newest_checkpoint(folder)
         with located(preset.name):
-            env = stack.enter_context(
-                agent_building.opened(agent_building.make_training_env(preset))
-            )
+            env = agent_building.make_training_env(preset)
+            stack.callback(env.close)
             callbacks = agent_building.make_callbacks(preset)
-            targets = scoring.targets_of(scoring.prepared_teachers(callbacks, env))
-            episodes = scoring.count_episodes(targets, preset.eval.episodes)
+            teachers = scoring.prepared_teachers(callbacks, env)
+            episodes = scoring.count_episodes(scoring.targets_of(teachers), preset.eval.episodes)
             eval_env = agent_building.make_evaluation_env(preset.env, episodes)
             stack.callback(eval_env.close)
-            model = _first_model(launch, checkpoint, env)
+            model = _first_model(launch, checkpoint, env, teachers)
         if checkpoint and isinstance(model, OffPolicyAlgorithm):
             callbacks.insert(0, Refill())
-        # The keeper adds the log files once the run is sure to start.
+        # The checkpointer adds the log files once the run is sure to start.
         model.set_logger(Logger(str(folder.path), []))
         stack.callback(model.logger.close)
         evaluator, taught = Evaluator(eval_env, preset, folder), TaughtLog(folder, preset.eval)
         stack.callback(evaluator.close)
         stop = stack.enter_context(StopRequest())
-        keeper = Keeper(launch, checkpoint, evaluator, taught, stop, report)
+        checkpointer = Checkpointer(launch, checkpoint, evaluator, taught, stop, report)
         steps_left = preset.steps - model.num_timesteps
-        _learn(model, steps_left, [*callbacks, taught, evaluator, keeper], checkpoint is None)
+        _learn(model, steps_left, [*callbacks, taught, evaluator, checkpointer], checkpoint is None)
         report(preset.steps, preset.steps)
 
         save_agent(model, folder.path / run_folder.MODEL)
         summary = summarize_run(preset, evaluator, folder.record().target_count)
-        summary["seconds"] = keeper.seconds
-        _draw(folder, keeper.tensorboard, model.num_timesteps)
+        summary["seconds"] = checkpointer.seconds
+        _draw(folder, checkpointer.tensorboard, model.num_timesteps)
         folder.write_text(run_folder.SUMMARY, json.dumps(summary, indent=2) + "\n")
         shutil.rmtree(folder.path / run_folder.CHECKPOINTS, ignore_errors=True)
         return summary
@@ -96,16 +99,18 @@ def _draw(folder: RunFolder, tensorboard: TensorBoardFiles, steps: int) -> None:
         tensorboard.add_picture("pictures/map", pixels, step)
 
 
-def _first_model(launch: Launch, checkpoint: Checkpoint | None, env: VecEnv) -> BaseAlgorithm:
-    preset = launch.preset
+def _first_model(
+    launch: Launch, checkpoint: Checkpoint | None, env: VecEnv, teachers: list[Teacher]
+) -> BaseAlgorithm:
+    file = checkpoint.path / run_folder.MODEL if checkpoint else launch.first_weights
+    model = agent_building.make_model(
+        launch.preset, env, scoring.read_weights(file) if file else ()
+    )
     if checkpoint:
-        if checkpoint.path == launch.folder.path:
-            # A finished run has no checksums, so this is what finds damage.
-            scoring.read_weights(checkpoint.path / run_folder.MODEL)
-        algorithm = agent_building.algorithm_class(preset)
-        return load_model(checkpoint, algorithm, env, preset.algorithm.get("device", "auto"))
-    model = agent_building.make_model(preset, env)
-    if file := launch.first_weights:
+        # This shows whether the saved buffer must have the reward's terms.
+        ReplayWeights(model, teachers, env_parameters(env))
+        return load_model(checkpoint, model, trust.own_packages(launch.preset.to_data()))
+    if file:
         with located("--from"):
             scoring.load_weights(model, file, "this preset")
     return model

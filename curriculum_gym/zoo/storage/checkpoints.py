@@ -1,26 +1,31 @@
 """Checkpoints that are either whole or absent."""
 
+import io
 import json
 import random
 import shutil
 import warnings
+import zipfile
 import zlib
+from base64 import b64decode
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch as th
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import VecEnv
 
 from curriculum_gym.agents import RelabelBuffer
-from curriculum_gym.atomic import replacing, sync
+from curriculum_gym.atomic import copy_file, replacing, sync
 from curriculum_gym.callbacks.replay import end_stored_episodes
-from curriculum_gym.errors import CurriculumError, CurriculumWarning, check_format
+from curriculum_gym.errors import CurriculumError, CurriculumWarning, check_format, located
 from curriculum_gym.zoo.storage import run_folder
+from curriculum_gym.zoo.storage.csv_files import read_rows
 from curriculum_gym.zoo.storage.normalizer_file import load_normalizer, save_normalizer
+from curriculum_gym.zoo.storage.pickles import Restorer
 from curriculum_gym.zoo.storage.run_folder import RunFolder
-from curriculum_gym.zoo.storage.tables import read_rows
 from curriculum_gym.zoo.storage.writing import writing
 
 FORMAT = 1
@@ -57,7 +62,7 @@ def save_agent(model: BaseAlgorithm, file: Path) -> None:
 def save_checkpoint(folder: RunFolder, model: Any, state: dict[str, Any]) -> None:
     """Save all that training needs to go on. It appears under its name only once it is whole."""
     root = folder.path / run_folder.CHECKPOINTS
-    partial, final = root / "partial", root / f"step-{model.num_timesteps:012d}"
+    partial, final = root / "partial", _checkpoint_path(folder, model.num_timesteps)
     shutil.rmtree(partial, ignore_errors=True)
     with writing(folder.path):
         try:
@@ -142,19 +147,37 @@ def _checksum(file: Path) -> int:
     return checksum
 
 
-def load_model(
-    checkpoint: Checkpoint, algorithm: type[BaseAlgorithm], env: VecEnv, device: str
-) -> BaseAlgorithm:
-    """The agent as it was saved, with its buffer, normaliser and generators. This unpickles."""
-    path = checkpoint.path
-    with warnings.catch_warnings():
+def load_model(checkpoint: Checkpoint, twin: Any, own: Collection[str]) -> BaseAlgorithm:
+    """The agent as it was saved, with its buffer, normaliser and generators.
+
+    Args:
+        checkpoint: Where it is.
+        twin: A new agent with the run's settings, which is used up.
+        own: The user's top-level modules that those settings name.
+    """
+    path, restorer = checkpoint.path, Restorer(own, twin.device)
+    with _reading(file := path / run_folder.MODEL), warnings.catch_warnings():
         # SB3 takes the n-step buffer that it chose itself for a custom one.
         warnings.filterwarnings("ignore", ".*is ignored because.*NStepReplayBuffer")
-        model: Any = algorithm.load(path / run_folder.MODEL, env=env, device=device)
-    if (path / "buffer.npz").exists():
-        model.replay_buffer.load(path / "buffer.npz")
-    elif (path / "buffer.pkl").exists():
-        model.load_replay_buffer(path / "buffer.pkl")
+        with zipfile.ZipFile(file) as archive:
+            entries = json.loads(archive.read("data").decode())
+        # SB3 unpickles no entry that it is given a value for.
+        values = {
+            name: restorer.read(io.BytesIO(b64decode(entry[":serialized:"])), twin, name)
+            for name, entry in entries.items()
+            if isinstance(entry, dict) and ":serialized:" in entry
+        }
+        model: Any = type(twin).load(file, twin.get_env(), twin.device, custom_objects=values)
+    if (file := path / "buffer.npz").exists():
+        model.replay_buffer.load(file)
+    elif (file := path / "buffer.pkl").exists():
+        with _reading(file), file.open("rb") as stream:
+            model.replay_buffer = restorer.read(stream, model, "replay_buffer")
+        needs_terms = hasattr(twin.replay_buffer, "reward_table")
+        if needs_terms and not hasattr(model.replay_buffer, "reward_table"):
+            message = f"{file} has no reward terms to relabel, so the buffer starts empty."
+            warnings.warn(message, CurriculumWarning, stacklevel=2)
+            model.replay_buffer = twin.replay_buffer
     end_stored_episodes(getattr(model, "replay_buffer", None))
     if normalizer := model.get_vec_normalize_env():
         load_normalizer(normalizer, path / run_folder.NORMALIZER)
@@ -162,45 +185,66 @@ def load_model(
     seed = int(np.random.SeedSequence([model.seed, model.num_timesteps]).generate_state(1)[0])
     if "generators" in checkpoint.state:
         _restore_generators(model, checkpoint.state["generators"])
-        env.seed(seed)
+        model.get_env().seed(seed)
     else:
         model.set_random_seed(seed)
     return model
 
 
-def wind_back(checkpoint: Checkpoint | None, folder: RunFolder) -> None:
-    """Put back the best model, the scores and the taught tasks as they were at the checkpoint."""
-    with writing(folder.path):
-        for name in _WOUND_BACK:
-            if checkpoint and (checkpoint.path / name).exists():
-                with replacing(folder.path / name) as partial:
-                    shutil.copyfile(checkpoint.path / name, partial)
-            else:
-                (folder.path / name).unlink(missing_ok=True)
+@contextmanager
+def _reading(file: Path) -> Iterator[None]:
+    with located(file):
+        try:
+            yield
+        except CurriculumError:
+            raise
+        except Exception as error:  # A damaged pickle or zip can raise nearly anything.
+            raise CurriculumError(
+                f"It is damaged, or holds more than data ({error!r:.200}). Copy it again, or go "
+                "on from the weights alone, with --from and another --out."
+            ) from None
 
 
 def reopen(folder: RunFolder, model: Any, state: dict[str, Any]) -> None:
     """Make a finished run an unfinished one. Its last model stays, as ``model_at_STEPS.zip``."""
     save_checkpoint(folder, model, state)
-    last = folder.path / run_folder.MODEL
-    kept = last.with_stem(f"model_at_{model.num_timesteps}")
+    folder.copy_model(folder.path / run_folder.MODEL, f"model_at_{model.num_timesteps}.zip")
     with writing(folder.path):
         (folder.path / run_folder.SUMMARY).unlink()
-        if run_folder.normalizer_of(last).exists():
-            run_folder.normalizer_of(last).replace(run_folder.normalizer_of(kept))
-        last.replace(kept)
+
+
+def wind_back(folder: RunFolder, steps: int) -> None:
+    """Put an unfinished run's files as they were at the checkpoint of ``steps``, if it has one."""
+    saved = _checkpoint_path(folder, steps)
+    with writing(folder.path):
+        for name in _WOUND_BACK:
+            if (saved / name).exists():
+                copy_file(saved / name, folder.path / name)
+            else:
+                (folder.path / name).unlink(missing_ok=True)
+        # These would pass for the last model's.
+        for name in (run_folder.MODEL, run_folder.NORMALIZER) if saved.exists() else ():
+            (folder.path / name).unlink(missing_ok=True)
+        for file in (folder.path / f"map.{kind}" for kind in ("csv", "png", "json")):
+            if file.exists():
+                file.replace(file.with_stem(f"map_at_{steps}"))
+
+
+def _checkpoint_path(folder: RunFolder, steps: int) -> Path:
+    return folder.path / run_folder.CHECKPOINTS / f"step-{steps:012d}"
 
 
 def _generator_states(model: BaseAlgorithm) -> dict[str, Any]:
     name, keys, *rest = np.random.get_state()
-    on_gpu = model.device.type == "cuda"
-    return {
+    states = {
         "python": random.getstate(),
         "numpy": [name, np.asarray(keys).tolist(), *rest],
         "torch": th.get_rng_state().tolist(),
-        "cuda": th.cuda.get_rng_state(model.device).tolist() if on_gpu else None,
         "actions": model.action_space.np_random.bit_generator.state,
     }
+    if (kind := model.device.type) != "cpu":  # CUDA and MPS each have a generator of their own.
+        states[kind] = th.get_device_module(kind).get_rng_state(model.device).tolist()
+    return states
 
 
 def _restore_generators(model: BaseAlgorithm, states: dict[str, Any]) -> None:
@@ -208,6 +252,6 @@ def _restore_generators(model: BaseAlgorithm, states: dict[str, Any]) -> None:
     random.setstate((version, tuple(words), gaussian))
     np.random.set_state(tuple(states["numpy"]))
     th.set_rng_state(th.tensor(states["torch"], dtype=th.uint8))
-    if states["cuda"] and model.device.type == "cuda":
-        th.cuda.set_rng_state(th.tensor(states["cuda"], dtype=th.uint8), model.device)
+    if saved := states.get(kind := model.device.type):
+        th.get_device_module(kind).set_rng_state(th.tensor(saved, dtype=th.uint8), model.device)
     model.action_space.np_random.bit_generator.state = states["actions"]

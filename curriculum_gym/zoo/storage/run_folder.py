@@ -11,16 +11,17 @@ from typing import Any
 
 import filelock
 
-from curriculum_gym.atomic import replacing
+from curriculum_gym.atomic import copy_file, replacing
 from curriculum_gym.errors import CurriculumError, check_format
 from curriculum_gym.files import read_text, read_yaml, validate
+from curriculum_gym.zoo.config import trust
 from curriculum_gym.zoo.config.preset import FORMAT, Preset
 from curriculum_gym.zoo.config.preset_files import stored_preset
 from curriculum_gym.zoo.config.used_files import FILES, as_stored, keep_copies
 from curriculum_gym.zoo.storage import run_record
+from curriculum_gym.zoo.storage.csv_files import Columns, as_columns, as_csv, read_rows
 from curriculum_gym.zoo.storage.run_record import Changes, RunRecord
 from curriculum_gym.zoo.storage.settings import flattened, spell_changes, to_yaml
-from curriculum_gym.zoo.storage.tables import Columns, as_columns, as_csv, read_rows
 from curriculum_gym.zoo.storage.task_tables import TaskTable, read_scores, read_taught
 from curriculum_gym.zoo.storage.writing import writing
 
@@ -84,6 +85,15 @@ class RunFolder:
     def preset(self) -> Preset:
         """The preset that the run was trained with."""
         return stored_preset(self.config(), self.path)
+
+    def check_trust(self) -> None:
+        """Refuse settings that name code which this user has neither trained with nor trusted."""
+        trust.check(self.path / CONFIG, self.config())
+
+    def mark_as_own(self) -> None:
+        """Trust the settings, which this user has trained with. A read-only home stops nothing."""
+        with suppress(CurriculumError):
+            trust.grant(self.path / CONFIG, self.config())
 
     def summary(self) -> dict[str, Any]:
         """The finished run's results."""
@@ -158,6 +168,16 @@ class RunFolder:
         with writing(self.path), replacing(self.path / name) as partial:
             partial.write_text(text, encoding="utf-8", newline="")
 
+    def copy_model(self, model: Path, name: str) -> None:
+        """Keep a copy of a model and of its normaliser. The zip appears last."""
+        statistics, copy = normalizer_of(model), self.path / name
+        with writing(self.path):
+            if statistics.exists():
+                copy_file(statistics, normalizer_of(copy))
+            else:
+                normalizer_of(copy).unlink(missing_ok=True)
+            copy_file(model, copy)
+
     def append_rows(self, name: str, header: list[str], rows: list[list[Any]]) -> None:
         """Add rows to a CSV file, which gets the header if it is new."""
         file = self.path / name
@@ -185,12 +205,13 @@ class RunFolder:
         try:
             yield
         finally:
-            with suppress(OSError):
+            with suppress(OSError):  # Windows refuses, and the release removes it there.
                 if not self.holds_run:
                     (self.path / _LOCK).unlink()
-                    for path in made:
-                        path.rmdir()
             lock.release()
+            with suppress(OSError):
+                for path in made:
+                    path.rmdir()
 
 
 def normalizer_of(model: Path) -> Path:

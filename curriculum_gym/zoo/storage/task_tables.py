@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from curriculum_gym.zoo.storage.tables import Columns, as_columns, read_rows
+from curriculum_gym.zoo.storage.csv_files import Columns, as_columns, read_rows
 
 # A parameter may itself be called "length" or "steps".
 _TASK = "task/"

@@ -7,8 +7,8 @@ import yaml
 from curriculum_gym.zoo.reporting.analysis import analyse
 from curriculum_gym.zoo.reporting.history import read_history
 from curriculum_gym.zoo.reporting.runs import find_run_folders, read_arms
+from curriculum_gym.zoo.storage.csv_files import as_csv
 from curriculum_gym.zoo.storage.run_folder import RunFolder
-from curriculum_gym.zoo.storage.tables import as_csv
 from curriculum_gym.zoo.storage.task_tables import scores_header, taught_header
 
 

@@ -7,16 +7,18 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch as th
+from gymnasium.spaces import Discrete
 from stable_baselines3 import SAC
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 from curriculum_gym.errors import CurriculumError, CurriculumWarning
 from curriculum_gym.zoo import RunFolder, train
-from curriculum_gym.zoo.running import keeper, training
+from curriculum_gym.zoo.running import checkpointer, training
 from curriculum_gym.zoo.running.interruption import Interrupted
 from curriculum_gym.zoo.storage import checkpoints
 
@@ -55,14 +57,14 @@ def saved_steps(run):
 
 
 def at_step(monkeypatch, step, action):
-    original = keeper.Keeper._on_step
+    original = checkpointer.Checkpointer._on_step
 
     def on_step(callback):
         if callback.num_timesteps == step:
             action(callback)
         return original(callback)
 
-    monkeypatch.setattr(keeper.Keeper, "_on_step", on_step)
+    monkeypatch.setattr(checkpointer.Checkpointer, "_on_step", on_step)
 
 
 def stop_at(step, preset, run, **options):
@@ -126,12 +128,12 @@ def test_resuming_restores_everything(preset, run, monkeypatch, overrides):
         checkpoints.save_checkpoint(folder, model, state)
         states.append(snapshot(model))
 
-    monkeypatch.setattr(keeper, "save_checkpoint", save)
+    monkeypatch.setattr(checkpointer, "save_checkpoint", save)
     stop_at(335, preset, run, overrides=overrides, steps=400)
     assert saved_steps(run) == [200, 340]
     assert len(states[-1]["buffer"]) == 340
 
-    start = keeper.Keeper._on_training_start
+    start = checkpointer.Checkpointer._on_training_start
 
     def check_start(callback):
         start(callback)
@@ -146,11 +148,35 @@ def test_resuming_restores_everything(preset, run, monkeypatch, overrides):
         assert sample.dones.item() == 0
         states.append("checked")
 
-    monkeypatch.setattr(keeper.Keeper, "_on_training_start", check_start)
+    monkeypatch.setattr(checkpointer.Checkpointer, "_on_training_start", check_start)
     at_step(monkeypatch, 350, check_boundary)
     # The flags that the run began with need not be repeated.
     assert train(preset, out=run.path, resume=True)["steps"] == 400
     assert "checked" in states
+
+
+def test_an_accelerators_own_generator_is_saved_and_restored(monkeypatch):
+    generator = th.Generator().manual_seed(3)  # It stands in for the device's.
+    monkeypatch.setattr(th.mps, "get_rng_state", lambda device: generator.get_state())
+    monkeypatch.setattr(th.mps, "set_rng_state", lambda state, device: generator.set_state(state))
+    model = SimpleNamespace(device=th.device("mps"), action_space=Discrete(2))
+    saved = json.dumps(checkpoints._generator_states(model))
+    first = th.rand(3, generator=generator)
+    checkpoints._restore_generators(model, json.loads(saved))
+    assert th.equal(th.rand(3, generator=generator), first)
+
+
+def test_a_buffer_with_no_terms_for_moving_weights_starts_empty(preset, run, monkeypatch):
+    weights = [
+        "env.wrapper.reward_weights={cost: rest}",
+        "curriculum.0.path={type: Line, cost: [0.5, 1]}",
+    ]
+    with monkeypatch.context() as patch:  # as release 0.1 saved it
+        patch.setattr("curriculum_gym.callbacks.replay.ReplayWeights.__init__", lambda *_: None)
+        patch.setattr("curriculum_gym.callbacks.replay.ReplayWeights.follow", lambda *_: None)
+        stop_at(20, preset, run, overrides=weights, steps=40)
+    with pytest.warns(CurriculumWarning, match="buffer starts empty"):
+        assert train(run.path, resume=True)["steps"] == 40
 
 
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(preset, run):

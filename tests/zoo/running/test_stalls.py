@@ -29,8 +29,7 @@ def test_a_stuck_run_says_where_and_why_and_arrives_once_its_gate_is_eased(ledge
     weights = (ledge.path / "model.zip").read_bytes()
 
     assert "--steps 800" in cli("train", "run", "--resume", "--set", EASED, status=2)
-    output = cli("train", "run", "--resume", "--steps", 600, "--set", EASED)
-    assert "Unpickling" in output and "ledge_env:Ledge-v0" in output
+    cli("train", "run", "--resume", "--steps", 600, "--set", EASED)
     summary = ledge.summary()
     assert (summary["steps"], summary["reached_target"]) == (600, True)
     assert "obstacle" not in summary

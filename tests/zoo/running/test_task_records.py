@@ -13,7 +13,7 @@ from curriculum_gym.zoo import RunFolder, train
 from curriculum_gym.zoo.evaluating import probes
 from curriculum_gym.zoo.evaluating.scoring import saved_attribute
 from curriculum_gym.zoo.reporting.run_plot import plot_run
-from curriculum_gym.zoo.running import keeper, taught, training
+from curriculum_gym.zoo.running import checkpointer, taught, training
 from curriculum_gym.zoo.running.interruption import Interrupted
 
 FINISHED = Path(__file__).parents[2] / "fixtures" / "format-1" / "finished"
@@ -37,7 +37,7 @@ def test_the_log_holds_the_tasks_that_ran_and_not_the_frontier(ledge):
 
 def test_the_log_is_bounded_and_even_and_is_wound_back_with_the_scores(ledge, monkeypatch):
     monkeypatch.setattr(taught, "MAX_ROWS", 30)
-    on_step = keeper.Keeper._on_step
+    on_step = checkpointer.Checkpointer._on_step
 
     def stop(callback):
         if callback.num_timesteps == 150:
@@ -45,7 +45,7 @@ def test_the_log_is_bounded_and_even_and_is_wound_back_with_the_scores(ledge, mo
         return on_step(callback)
 
     with monkeypatch.context() as patch, pytest.raises(Interrupted):
-        patch.setattr(keeper.Keeper, "_on_step", stop)
+        patch.setattr(checkpointer.Checkpointer, "_on_step", stop)
         train("ledge.yaml", out="run", overrides=["eval.probes=true"])
     for name in ("taught.csv", "scores.csv"):
         with (ledge.path / name).open("a") as file:
@@ -117,7 +117,6 @@ def test_a_presets_sets_are_scored_and_their_file_is_kept(ledge, cli):
     assert ledge.scores()["low"].returns.tolist() == [2, 6, 2, 6]
     results = json.loads(cli("eval", "run", "--on", "low", "--json"))
     assert [(row["task"]["height"], row["return"]) for row in results["tasks"]] == [(1, 2), (3, 6)]
-    assert "ledge_env:Ledge-v0" in cli.output.err
     assert "Choose from: low" in cli("eval", "run", "--on", "high", status=2)
 
 

@@ -123,7 +123,7 @@ def test_eval_gives_the_summarys_score_and_takes_other_tasks(small_run, cli):
 
     summary = small_run.summary()
     assert evaluate()["eval_return"] == summary["eval_return"]
-    assert evaluate("--best")["eval_return"] == summary["best_eval_return"]
+    assert evaluate("--best", "--seed", 1_000_000)["eval_return"] == summary["best_eval_return"]
     lighter = evaluate("--task", "g=1", "--against", small_run.path)
     assert (lighter["task"], lighter["update_sparsity"]) == ({"g": 1}, 1)
     assert lighter["eval_return"] != summary["eval_return"]

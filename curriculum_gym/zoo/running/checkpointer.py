@@ -21,7 +21,7 @@ from curriculum_gym.zoo.storage.logs import ProgressFile, TensorBoardFiles
 _SECONDS_BETWEEN_REPORTS = 0.2
 
 
-class Keeper(BaseCallback):
+class Checkpointer(BaseCallback):
     """Opens the logs, reports progress and writes checkpoints. It goes last in the list.
 
     Args:
@@ -44,7 +44,7 @@ class Keeper(BaseCallback):
     ) -> None:
         super().__init__()
         self._launch, self._folder, self._preset = launch, launch.folder, launch.preset
-        self._checkpoint, self._evaluator, self._taught = checkpoint, evaluator, taught
+        self._evaluator, self._taught = evaluator, taught
         self._stop, self._on_progress = stop, on_progress
         self._state: dict[str, Any] = checkpoint.state if checkpoint else {}
         self._started = self._reported = time.monotonic()
@@ -59,8 +59,8 @@ class Keeper(BaseCallback):
         aim = self._evaluator.describe_aim()
         if self._folder.is_finished:
             reopen(self._folder, self.model, self._state)
-        elif self._folder.holds_run:
-            wind_back(self._checkpoint, self._folder)
+        if self._folder.holds_run:
+            wind_back(self._folder, self.num_timesteps)
         self._launch.write(aim, self.num_timesteps)
         path = self._folder.path
         self._saved_at = self.num_timesteps
