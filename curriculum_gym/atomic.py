@@ -11,6 +11,7 @@ from pathlib import Path
 def replacing(file: Path) -> Iterator[Path]:
     """Give a path to write to. It takes the place of ``file`` only once it is whole."""
     partial = file.with_name(f".partial-{file.name}")
+    partial.unlink(missing_ok=True)  # In a received folder, it could be a link to any file.
     try:
         yield partial
         sync(partial)

@@ -46,6 +46,10 @@ _KNOWN_PATHS = re.compile(
     r"(curriculum_gym|gymnasium|minigrid|sb3_contrib|stable_baselines3|torch\.(nn|optim))"
     r"([.:][A-Za-z]\w*)+"
 )
+# Under these, a name counts even if it cannot be found, as another preset may put it on the path.
+_CODE_KEYS = re.compile(
+    r"type|\w+_class|policy|apply|function|reset_options|wrappers|callbacks|curriculum|gates|pace"
+)
 _FREE_TEXT = ("name", "description", "versions")
 _ONLY_IN_RUNS = ("run.json", "evaluations.csv", "study.json")
 _ALWAYS = object()
@@ -113,7 +117,7 @@ def _texts(file: Path, config: Mapping[str, Any]) -> dict[str, list[tuple[Any, s
         if key == "overrides" and isinstance(section, dict):
             section = [_nested(str(path).split("."), value) for path, value in section.items()]
         # A run extends nothing, and the file that it named would pass for the user's own.
-        texts = [(_ALWAYS, str(section))] if key == "extends" else list(dotted_texts(section))
+        texts = [(_ALWAYS, str(section))] if key == "extends" else list(dotted_texts(section, key))
         if texts:
             found[ascii((key, section))] = texts
     # From inside the folder, its files would stand in for trusted modules. So they would for
@@ -136,8 +140,7 @@ def _needs_trust(key: Any, text: str) -> bool:
         return True
     if env_id := _ENV_ID.fullmatch(text):
         return env_id[1] not in _ENV_PACKAGES
-    # A type that cannot be found counts too, since another preset may yet put it on the path.
-    return (is_installed(text) or key == "type") and not _is_known_class(text)
+    return bool(is_installed(text) or _CODE_KEYS.fullmatch(str(key))) and not _is_known_class(text)
 
 
 def _is_known_class(text: str) -> bool:

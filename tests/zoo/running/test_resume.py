@@ -169,7 +169,7 @@ def test_an_accelerators_own_generator_is_saved_and_restored(monkeypatch):
 def test_a_buffer_with_no_terms_for_moving_weights_starts_empty(preset, run, monkeypatch):
     weights = [
         "env.wrapper.reward_weights={cost: rest}",
-        "curriculum.0.path={type: Line, cost: [0.5, 1]}",
+        "curriculum={path: {type: Line, cost: [0.5, 1]}, pace: Constant}",
     ]
     with monkeypatch.context() as patch:  # as release 0.1 saved it
         patch.setattr("curriculum_gym.callbacks.replay.ReplayWeights.__init__", lambda *_: None)

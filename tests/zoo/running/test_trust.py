@@ -65,6 +65,7 @@ def edit(run, key, value):
         ("env/kwargs/levels", [{"id": "theirs:Env-v0"}]),
         ("env/kwargs/levels", {"theirs:Env-v0": 1}),
         ("env/wrapper/apply", "theirs.apply"),
+        ("env/wrapper/apply", "not_on_the_path_yet.apply"),
         ("env/wrapper/attributes", {"step.__func__.__globals__.x": [0, 1]}),
         ("env/wrappers", ["theirs.Wrapper"]),
         ("eval/success", "theirs:judge"),
@@ -164,6 +165,12 @@ def test_a_users_own_run_needs_no_flag_and_anothers_needs_trust_once(ledge, cli,
     cli("train", "run", "--resume", "--steps", 200)
     edit(ledge, "env/kwargs/at", 1)
     assert "curriculum-gym trust" in cli("eval", "run", status=2)
+
+
+def test_no_file_is_written_through_a_link(received):
+    for name in ("config.yaml", "run.json", "best_model.zip"):
+        (received.path / f".partial-{name}").symlink_to(Path("marker").absolute())
+    train("run", resume=True, steps=received.summary()["steps"] + 64)
 
 
 class Marker:
