@@ -169,7 +169,7 @@ def _run_side_by_side(
         rewards = raw.read(seen, infos)[0]
         returns += rewards
         discounted += gamma**step * rewards
-        for index in np.flatnonzero(dones & running):
+        for index in np.flatnonzero(dones & running).tolist():
             record, info = records[index], infos[index]
             may_go_on = has_lives and not info.get("TimeLimit.truncated")
             if may_go_on and env.get_attr("lives", [index])[0] < lives[index]:

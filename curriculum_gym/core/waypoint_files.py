@@ -49,7 +49,7 @@ def check_rows(parameters: Sequence[Parameter], rows: Sequence[Mapping[str, Any]
     known = {one.name for one in parameters}
     by_lower_case = {name.lower(): name for name in known}
     given = dict.fromkeys(name for row in rows for name in row)
-    names = {}
+    names: dict[str, str] = {}
     for name in given:
         meant = name if name in known else by_lower_case.get(str(name).lower(), name)
         # With two spellings of one name, the odd one is refused as unknown.

@@ -32,7 +32,7 @@ def map_axes(
     agent acts.
     """
     by_name = {one.name: one for one in parameters if one.kind == "dynamics" and one.name != SEED}
-    spans = {}
+    spans: dict[str, list[float]] = {}
     for teacher in teachers:
         tasks = [*teacher.targets, *teacher.mix().tasks]
         if isinstance(box := getattr(teacher, "box", None), Box):
