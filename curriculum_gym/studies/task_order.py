@@ -4,10 +4,10 @@ The idea is from "Omni-Thinker" (arXiv 2507.14783), which orders tasks by backwa
 """
 
 import copy
+import dataclasses
 import io
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -23,12 +23,12 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 from curriculum_gym.callbacks.evaluation import run_episodes, summarize
 from curriculum_gym.callbacks.randomness import isolated
 from curriculum_gym.callbacks.recording import env_parameters
-from curriculum_gym.core.parameters import Task, check_task
+from curriculum_gym.core.parameters import Task, check_task, format_task
 from curriculum_gym.core.paths import TaskList
 from curriculum_gym.drawing import as_png, literal
-from curriculum_gym.errors import CurriculumError, check_count, unknown
+from curriculum_gym.errors import CurriculumError, check_count, check_number, own_copy, unknown
 
-__all__ = ["Transfer", "greedy_order", "measure_transfer"]
+__all__ = ["Transfer", "greedy_order", "measure_transfer", "measure_transfer_with"]
 
 Array = NDArray[np.float64]
 Score = Literal["return", "discounted_return", "success"]
@@ -67,9 +67,9 @@ def greedy_order(matrix: ArrayLike, last: int | None = None) -> list[int]:
     return order
 
 
-@dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Transfer:
-    """What `measure_transfer` found.
+    """What `measure_transfer` or `measure_transfer_with` found.
 
     Attributes:
         tasks: The tasks, in the order given.
@@ -78,8 +78,8 @@ class Transfer:
         changes: The score after training less the score before, ``[repeat, trained, measured]``.
     """
 
-    tasks: list[Task]
-    score: Score
+    tasks: list[Any]
+    score: str
     before: Array
     changes: Array
 
@@ -95,9 +95,13 @@ class Transfer:
             return np.full_like(self.matrix, np.nan)
         return self.changes.std(axis=0, ddof=1) / np.sqrt(len(self.changes))
 
+    def order(self, last: int | None = None) -> list[Any]:
+        """The tasks in `greedy_order`. ``last`` is the index of one to keep for the end."""
+        return [self.tasks[index] for index in greedy_order(self.matrix, last)]
+
     def task_list(self, last: int | None = None) -> TaskList:
-        """The tasks in `greedy_order`. A path ends at its target: ``last`` is that task's index."""
-        return TaskList([self.tasks[index] for index in greedy_order(self.matrix, last)])
+        """The `order` as a path, which ends at its target. A name becomes ``{"family": name}``."""
+        return TaskList([{"family": x} if isinstance(x, str) else x for x in self.order(last)])
 
     def plot(self, path: str | PathLike[str] | None = None) -> Figure:
         """Draw the matrix, and save it as a PNG if there is a ``path``."""
@@ -110,6 +114,48 @@ class Transfer:
                     f"Cannot write {path}: {error.strerror}. Check the path."
                 ) from None
         return figure
+
+
+def measure_transfer_with(
+    model: Any,
+    tasks: Sequence[Any],
+    train: Callable[[Any, Any, int], Any],
+    score: Callable[[Any, Any], float],
+    *,
+    repeats: int = 1,
+    seed: int = 0,
+) -> Transfer:
+    """Train a copy of any ``model`` on each task, and measure the change on every task.
+
+    Args:
+        model: The checkpoint, or whatever stands for it, such as its folder. It is deep-copied.
+        tasks: Two or more of anything, such as the names of families of prompts.
+        train: ``train(copy, task, seed)`` trains briefly, and returns the trained model. If it
+            returns None, the copy was trained in place.
+        score: ``score(model, task)`` gives a number, of which more is better.
+        repeats: The trials on each task. Two or more give a standard error.
+        seed: The seed of the first repeat.
+
+    >>> def train(skills, task, seed):
+    ...     skills["sum"] += 1 if task == "sum" else -1
+    >>> measure_transfer_with({"sum": 0, "spell": 0}, ["spell", "sum"], train, dict.get).order()
+    ['sum', 'spell']
+    """
+    if isinstance(tasks, str) or len(tasks := list(tasks)) < 2:
+        raise CurriculumError("Give a list of two or more tasks to order.")
+    first = check_count("seed", seed, low=0)
+    seeds = range(first, first + check_count("repeats", repeats))
+
+    def scores(one: Any) -> Array:
+        return np.array([check_number(f"The score on {task}", score(one, task)) for task in tasks])
+
+    def trained(task: Any, seed: int) -> Any:
+        result = train(twin := own_copy("The model", model), task, seed)
+        return twin if result is None else result
+
+    before = scores(model)
+    after = [[scores(trained(task, seed)) for task in tasks] for seed in seeds]
+    return Transfer(tasks, "score", before, np.array(after) - before)
 
 
 def measure_transfer(
@@ -143,30 +189,28 @@ def measure_transfer(
     """
     points = (tasks if isinstance(tasks, TaskList) else TaskList(tasks)).points
     steps, episodes = check_count("steps", steps), check_count("episodes", episodes)
-    first_seed = check_count("seed", seed, low=0)
-    seeds = range(first_seed, first_seed + check_count("repeats", repeats))
+    seed = check_count("seed", seed, low=0)
     if score not in get_args(Score):
         raise unknown("score", score, get_args(Score))
 
-    with isolated(model, first_seed), closing(_vectorised(make_env, model.n_envs)) as env:
+    with isolated(model, seed), closing(_vectorised(make_env, model.n_envs)) as env:
         parameters = env_parameters(env)
         if not parameters:
             raise CurriculumError(
                 "make_env returned an env that takes no tasks. Wrap it in a CurriculumWrapper."
             )
         checked = [check_task(parameters, point) for point in points]
-
-        def scores(agent: BaseAlgorithm) -> Array:
-            return np.array(
-                [_score(agent, env, task, episodes, score, deterministic) for task in checked]
-            )
-
-        before = scores(_copy(model, env))
-        after = [
-            [scores(_trained(model, env, task, steps, trial_seed)) for task in checked]
-            for trial_seed in seeds
-        ]
-    return Transfer(checked, score, before, np.array(after) - before)
+        # An agent holds envs, which cannot be deep-copied, so None stands for the checkpoint.
+        start = _copy(model, env)
+        found = measure_transfer_with(
+            None,
+            checked,
+            lambda _, task, seed: _trained(model, env, task, steps, seed),
+            lambda agent, task: _score(agent or start, env, task, episodes, score, deterministic),
+            repeats=repeats,
+            seed=seed,
+        )
+    return dataclasses.replace(found, score=score)
 
 
 def _vectorised(make_env: Callable[[], Any], n_envs: int) -> VecEnv:
@@ -216,8 +260,10 @@ def _score(
 
 def _draw(transfer: Transfer) -> Figure:
     matrix, stderr, tasks = transfer.matrix, transfer.stderr, transfer.tasks
-    varying = [name for name in tasks[0] if len({task[name] for task in tasks}) > 1] or tasks[0]
-    labels = [literal(", ".join(f"{name}={task[name]:.4g}" for name in varying)) for task in tasks]
+    if all(isinstance(task, Mapping) and task.keys() == tasks[0].keys() for task in tasks):
+        varying = [key for key in tasks[0] if any(one[key] != tasks[0][key] for one in tasks)]
+        tasks = [format_task({key: task[key] for key in varying or task}) for task in tasks]
+    labels = [literal(str(task)) for task in tasks]
     side = min(2.5 + 0.65 * len(tasks), 12) + 0.05 * max(map(len, labels))
     figure = Figure((side + 1.2, side), layout="compressed")
     axes = figure.add_subplot()

@@ -13,7 +13,12 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
 import curriculum_gym as cg
-from curriculum_gym.studies.task_order import Transfer, greedy_order, measure_transfer
+from curriculum_gym.studies.task_order import (
+    Transfer,
+    greedy_order,
+    measure_transfer,
+    measure_transfer_with,
+)
 
 
 class Bandit(gym.Env):
@@ -169,3 +174,22 @@ def test_the_plot_shows_each_change_with_its_error(tmp_path):
         assert image.format == "PNG"
     with pytest.raises(cg.CurriculumError, match="Cannot write"):
         transfer.plot(tmp_path / "missing" / "matrix.png")
+
+
+def test_any_train_and_score_functions_give_the_changes_that_they_make(tmp_path):
+    effects = {"sum": [3, -2, 0], "spell": [1, 1, 1], "sort": [0, -1, 2]}
+    names, model = list(effects), np.array([1.0, 2.0, 3.0])
+
+    def train(skills, name, seed):
+        skills += np.multiply(effects[name], seed)
+
+    found = measure_transfer_with(
+        model, names, train, lambda skills, name: skills[names.index(name)], repeats=3, seed=1
+    )
+    assert found.before.tolist() == model.tolist() == [1, 2, 3]
+    assert found.matrix.tolist() == [[6, -4, 0], [2, 2, 2], [0, -2, 4]]
+    assert found.order() == ["spell", "sum", "sort"]
+    assert found.task_list(last=1).points[-1] == {"family": "spell"}
+    assert [label.get_text() for label in found.plot().axes[0].get_yticklabels()] == names
+    with pytest.raises(cg.CurriculumError, match="The score on sum must be a finite number"):
+        measure_transfer_with(model, names, train, lambda skills, name: None)
