@@ -74,7 +74,7 @@ class FormatMonitor:
         """A gate that holds a `Curriculum` while one format has taken over.
 
         Args:
-            window: The latest completions that the shares are taken over.
+            window: The latest completions that the shares are taken over, or else a whole batch.
             patience: The trainer's steps with no new ground before the curriculum warns.
         """
         return FormatGate(self, window, patience)
@@ -134,7 +134,7 @@ class FormatGate(Gate):
                     "in a PromptCurriculum."
                 )
             self.recent.append(self.monitor.classify(episode.info["completion"]))
-        del self.recent[: -self.window]
+        del self.recent[: -max(self.window, len(feedback.episodes))]
 
     def verdict(self, progress: float) -> Verdict:
         return Verdict.HOLD if self._leader() else Verdict.ADVANCE

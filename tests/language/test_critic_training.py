@@ -54,7 +54,7 @@ def test_a_moved_checkpoint_resumes_exactly(build, grpo, tmp_path):
     assert grpo(plain, ladder.exact, max_steps=3).train(str(moved)).global_step == 3
 
     (moved / "optimizer.pt").unlink()
-    with pytest.warns(cg.CurriculumWarning, match="This checkpoint has no critic"):
+    with pytest.raises(cg.CurriculumError, match="which holds the critic, is missing"):
         build(max_steps=3)[1].train(str(moved))
 
 

@@ -61,10 +61,7 @@ def work(model, folder):
     distributed.barrier()
     report["resumed"] = train(model, f"{folder}/again", rank, resume=f"{folder}/checkpoint-2")
     own = np.random.default_rng(rank)
-    try:
-        train(model, folder, rank, make=lambda task, rng: ladder.make({"length": 12}, own))
-    except cg.CurriculumError as error:
-        report["error"] = str(error)
+    report["wayward"] = train(model, folder, rank, lambda *_: ladder.make({"length": 12}, own))
     Path(folder, f"{rank}.json").write_text(json.dumps(report))
 
 
@@ -82,13 +79,14 @@ def test_two_processes_follow_one_teacher(tiny_model, tmp_path):
         assert report["whole"]["logs"]["reward"] == 0.5 + 0.5  # and the bonus
         assert report["resumed"]["seen"] == report["whole"]["seen"][2:]
         assert report["resumed"]["successes"] == 24
-        assert "take every random number from rng" in report["error"]
 
     batches = [a + b for a, b in zip(first["whole"]["seen"], second["whole"]["seen"], strict=True)]
     for batch, length in zip(batches, [1, 1, 2, 3], strict=True):
         assert batch == [prompt for prompt in batch[::4] for _ in range(4)]
         assert {len(prompt.strip("_=")) for prompt in batch} == {length}
     assert len(set(batches[-1])) == 3
+    # The middle group is one prompt even if make has a source of chance of its own.
+    assert first["wayward"]["seen"][0][-1] == second["wayward"]["seen"][0][0]
 
 
 if __name__ == "__main__":

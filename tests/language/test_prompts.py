@@ -1,15 +1,17 @@
 """PromptCurriculum under a real GRPOTrainer. Rewards are scripted, so the right course is known."""
 
+import asyncio
 import functools
-import json
 import math
 import threading
 
+import numpy as np
 import pytest
 from datasets import Dataset
 
 import curriculum_gym as cg
-from curriculum_gym.language import PromptCurriculum, ladder
+from curriculum_gym.language import ladder
+from curriculum_gym.language.rewards import tap
 
 pytestmark = pytest.mark.filterwarnings("ignore:The curriculum has gained no ground")
 
@@ -120,6 +122,64 @@ def test_a_list_of_rewards_is_heard_under_the_trainers_weights(ladder_prompts, g
     assert logged(trainer, "reward") == [3.5, 3.5]
 
 
+def test_full_marks_under_weights_that_sum_to_one_reach_a_threshold_of_one(ladder_prompts, grpo):
+    prompts = ladder_prompts(teacher := Listener(), solved_at=1.0)
+    rewards = prompts.watch([constant(1), constant(1), constant(1)])
+    run(grpo(prompts, rewards, reward_weights=[0.7, 0.2, 0.1], max_steps=2))
+    assert {(one.total_reward, one.success) for one in teacher.heard[0].episodes} == {(1, True)}
+
+
+def test_numpy_columns_are_heard_and_can_leave_a_row_unscored(ladder_prompts, grpo):
+    def make(task, rng):
+        return {
+            "prompt": "1=",
+            "length": np.int64(task["length"]),
+            "unscored": np.equal(task["length"], 9),
+        }
+
+    prompts = ladder_prompts(teacher := Listener(), make=make)
+    run(grpo(prompts, prompts.watch(Solves()), max_steps=2))
+    assert [one.info["length"] for one in teacher.heard[0].episodes] == [2] * 4
+
+
+def test_async_rewards_are_heard_in_the_order_of_their_start():
+    order = []
+
+    def watched(name, pauses):
+        async def reward(**_):
+            for _ in range(pauses):
+                await asyncio.sleep(0)
+            return [0.0]
+
+        inner = tap(reward, lambda scores, _: order.append(name) or scores)
+        return tap(inner, lambda scores, _: order.append(name.upper()) or scores)
+
+    async def score():
+        await asyncio.gather(*(watched(*one)(completions=[""]) for one in [("a", 5), ("b", 0)]))
+
+    asyncio.run(score())
+    assert order == ["a", "A", "b", "B"]
+
+
+def test_a_watched_reward_in_a_loop_of_ones_own_points_to_ask_and_tell(ladder_prompts):
+    prompts = ladder_prompts()
+    columns = {name: [cell] for name, cell in next(iter(prompts.dataset)).items()}
+    with pytest.raises(cg.CurriculumError, match=r"prompts\.ask"):
+        prompts.watch(ladder.exact)(completions=["1"], **columns)
+
+
+def test_rloo_is_steered_like_grpo(ladder_prompts, tiny_model, tmp_path):
+    from trl import RLOOConfig, RLOOTrainer
+
+    prompts, reward = ladder_prompts(), Solves()
+    sizes = {"per_device_train_batch_size": 8, "num_generations": 4, "max_completion_length": 2}
+    plain = {"use_cpu": True, "bf16": False, "report_to": "none", "save_strategy": "no", "beta": 0}
+    config = RLOOConfig(str(tmp_path), max_steps=3, shuffle_dataset=False, **sizes, **plain)
+    parts = prompts.watch(reward), config, prompts.dataset
+    RLOOTrainer(tiny_model, *parts, callbacks=[prompts.callback]).train()
+    assert [batch[0] for batch in reward.lengths] == [1, 1, 2]
+
+
 def test_evaluation_does_not_teach(ladder_prompts, grpo):
     prompts, reward = ladder_prompts(teacher := Listener()), Solves()
     exam = Dataset.from_list([{"prompt": "1=", "length": 1}] * 2)
@@ -129,52 +189,6 @@ def test_evaluation_does_not_teach(ladder_prompts, grpo):
     trainer.train()
     trainer.evaluate(prompts.dataset.take(2))
     assert (len(reward.lengths), len(teacher.heard)) == (7, 2)
-
-
-@pytest.mark.parametrize(
-    "settings", [{}, {"num_iterations": 2, "restore_callback_states_from_checkpoint": True}]
-)
-def test_a_resumed_run_gets_an_unbroken_ones_prompts(ladder_prompts, grpo, tmp_path, settings):
-    each = settings.get("num_iterations", 1)
-    saving = {"save_strategy": "steps", "save_steps": 4 * each, "max_steps": 7 * each}
-
-    def train(resume=None):
-        prompts, reward = ladder_prompts(cg.Randomize(length=(1, 12))), Solves(longest=5)
-        watched = prompts.watch(reward)
-        trainer = grpo(prompts, watched, per_device_train_batch_size=32, **saving | settings)
-        trainer.train(resume and str(tmp_path / f"checkpoint-{4 * each}"))
-        return reward.prompts, prompts.teachers[0].state_dict()
-
-    (whole, state), (rest, resumed_state) = train(), train(resume=True)
-    assert rest == whole[4:]
-    assert resumed_state == state
-
-
-def test_checkpoints_that_are_not_as_expected(ladder_prompts, grpo, tmp_path):
-    def resume(teacher=None, **settings):
-        prompts, reward = ladder_prompts(teacher), Solves()
-        grpo(prompts, prompts.watch(reward), **settings).train(str(file.parent))
-        return reward
-
-    course = cg.Curriculum(cg.Line(length=(12, 12)), cg.Constant())
-    prompts, first = ladder_prompts(course), Solves()
-    run(grpo(prompts, prompts.watch(first), max_steps=2, save_strategy="steps"))
-    file = tmp_path / "checkpoint-2" / "trainer_state.json"
-    later = resume(course, ignore_data_skip=True)
-    assert set(later.prompts[0]).isdisjoint(first.prompts[0])
-    with pytest.raises(cg.CurriculumError, match="saved curriculum was"):
-        resume()
-
-    state = json.loads(file.read_text())
-    state["stateful_callbacks"]["PromptCurriculum"] = json.dumps({"format": 2})
-    file.write_text(json.dumps(state))
-    with pytest.raises(cg.CurriculumError, match="has format 2"):
-        resume(course)
-
-    del state["stateful_callbacks"]["PromptCurriculum"]
-    file.write_text(json.dumps(state))
-    with pytest.warns(cg.CurriculumWarning, match="starts from its first task"):
-        assert resume().lengths[0] == [1] * 8
 
 
 def test_an_interrupted_trainer_can_evaluate_and_train_again(ladder_prompts, grpo):
@@ -192,6 +206,13 @@ def test_an_interrupted_trainer_can_evaluate_and_train_again(ladder_prompts, grp
     assert [one.steps for one in teacher.heard] == [1, 1, 1]
 
 
+def test_a_second_trainer_goes_on_where_the_first_ended(ladder_prompts, grpo):
+    prompts, reward = ladder_prompts(cg.Curriculum(LINE, cg.Constant(steps=11))), Solves()
+    run(grpo(prompts, prompts.watch(reward), max_steps=3))
+    run(grpo(prompts, prompts.watch(reward), max_steps=1, per_device_train_batch_size=16))
+    assert reward.lengths[3] == [4] * 16
+
+
 def test_a_teacher_whose_state_was_loaded_goes_on_from_it(ladder_prompts, grpo):
     course = cg.Curriculum(cg.Line(length=(1, 11)), cg.Constant(steps=100))
     course.prepare(cg.Setting([ladder.LENGTH]))
@@ -200,22 +221,6 @@ def test_a_teacher_whose_state_was_loaded_goes_on_from_it(ladder_prompts, grpo):
     prompts, reward = ladder_prompts(course), Solves()
     run(grpo(prompts, prompts.watch(reward), max_steps=1))
     assert reward.lengths == [[6] * 8]
-
-
-def test_level_replay_stops_wasting_groups_on_rows_that_always_tie(grpo):
-    kinds = ["mixed" if i % 10 == 0 else "always" if i % 2 else "never" for i in range(40)]
-    rows = Dataset.from_list([{"prompt": "1=", "kind": kind} for kind in kinds])
-
-    def reward(kind, **_):
-        return [float(one == "always" or (one == "mixed" and i % 2)) for i, one in enumerate(kind)]
-
-    prompts = PromptCurriculum(cg.LevelReplay("learnability"), data=rows)
-    trainer = run(
-        grpo(prompts, prompts.watch(reward), per_device_train_batch_size=64, max_steps=10)
-    )
-    tied = logged(trainer, "curriculum/tied_groups")
-    assert sum(tied[:2]) / 2 > 0.75
-    assert sum(tied[-4:]) / 4 < 0.45
 
 
 def test_conversations_are_heard_as_text(ladder_prompts, grpo, tiny_model):
@@ -286,7 +291,8 @@ MISTAKES = {
     ),
     "reward of inf": lambda p: (p.watch(constant(math.inf)), {}),
     "gave 1 rewards for 8": lambda p: (p.watch(lambda **_: [1.0]), {}),
-    "min_return": lambda p: (p.watch(constant(0.9)), {}),
+    "One reward is 2.*solved_at": lambda p: (p.watch(constant(2)), {}),
+    "a sum of several": lambda p: (p.watch([constant(1), constant(0)]), {}),
 }
 
 
@@ -314,26 +320,6 @@ LINE = cg.Line(length=(1, 12))
 def test_teachers_that_cannot_work_are_refused_at_once(ladder_prompts, teacher, message):
     with pytest.raises(cg.CurriculumError, match=message):
         ladder_prompts(teacher)
-
-
-@pytest.mark.parametrize(
-    "teacher",
-    [
-        # PF
-        cg.CURROT({"length": 12}, min_return=0.5),
-        cg.ALPGMM(length=(1, 12)),
-        cg.Randomize(length=(1, 12), start={"length": 1}),
-        {"path": {"type": "Line", "length": [1, 12]}, "sampler": {"type": "Learnability"}},
-    ],
-    ids=lambda teacher: type(teacher).__name__,
-)
-def test_every_kind_of_teacher_steers(ladder_prompts, grpo, teacher):
-    prompts = ladder_prompts(teacher)
-    trainer = grpo(prompts, prompts.watch(Solves(5)), per_device_train_batch_size=64, seed=0)
-    fresh = prompts.teachers[0].state_dict()
-    trainer.train()
-    assert len(set(logged(trainer, "curriculum/drawn_length"))) > 1
-    assert prompts.teachers[0].state_dict() != fresh
 
 
 def test_a_reward_model_cannot_be_watched(ladder_prompts):

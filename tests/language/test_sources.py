@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import curriculum_gym as cg
 from curriculum_gym.language import PromptCurriculum, ladder
-from curriculum_gym.language.sources import by_difficulty
+from curriculum_gym.language.sources import RowsByDifficulty
 
 
 def rows(levels):
@@ -21,7 +21,7 @@ def rows(levels):
 
 
 def drawn(data, level, count=200):
-    make, rng = by_difficulty(data, "level").make, np.random.default_rng(0)
+    make, rng = RowsByDifficulty(data, "level").make, np.random.default_rng(0)
     return [make({"level": level}, rng) for _ in range(count)]
 
 
@@ -33,7 +33,9 @@ def test_a_level_gives_each_of_its_rows_and_no_other(kind):
     counts = Counter(row["prompt"] for row in prompts.dataset.take(300))
     assert counts.keys() == {"row 1", "row 3", "row 5"}
     assert min(counts.values()) > 75
-    assert by_difficulty(data, "level").parameters == [cg.Parameter("level", 1, 5, 5, integer=True)]
+    assert RowsByDifficulty(data, "level").parameters == [
+        cg.Parameter("level", 1, 5, 5, integer=True)
+    ]
 
 
 def test_a_filtered_dataset_keeps_its_rows_and_levels_together():
@@ -103,7 +105,7 @@ def test_a_source_that_cannot_work_is_refused_at_once(arguments, message):
 def test_a_missing_library_is_named_with_the_extra(ladder_prompts, monkeypatch):
     monkeypatch.setitem(sys.modules, "trl", None)
     with pytest.raises(cg.CurriculumError, match=r"needs trl\..*curriculum-gym\[language\]"):
-        ladder_prompts()
+        _ = ladder_prompts().dataset
 
 
 def test_importing_loads_none_of_the_extra():

@@ -77,10 +77,15 @@ class CriticCallback(TrainerCallback):
                 "Two critics read one column of answers, so a checkpoint could not tell them "
                 "apart. Copy the column, and give one of them answer='the copy'."
             )
+        if state.global_step and saved is None and self._key in state.stateful_callbacks:
+            raise CurriculumError(
+                "This checkpoint's run had a critic, but its optimizer.pt, which holds the critic, "
+                "is missing, as with save_only_model=True. Start a new run from the saved model."
+            )
+        state.stateful_callbacks[self._key] = "in optimizer.pt"
         if state.global_step and saved is None:
             warnings.warn(
-                "This checkpoint has no critic, so the critic is not restored. It was saved "
-                "without one, with another answer column, or with save_only_model=True.",
+                "This checkpoint has no critic for this column of answers, so a new one starts.",
                 CurriculumWarning,
                 stacklevel=2,
             )

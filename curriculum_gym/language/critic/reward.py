@@ -18,8 +18,8 @@ from curriculum_gym.language.critic.game import Game
 from curriculum_gym.language.critic.pairs import Pair, Replay, check_column, expert_text
 from curriculum_gym.language.downloads import model_folder
 from curriculum_gym.language.extra import require
+from curriculum_gym.language.groups import DRAW
 from curriculum_gym.language.rewards import gather, text_of
-from curriculum_gym.language.stream import DRAW
 
 if TYPE_CHECKING:
     from transformers import TrainerCallback
