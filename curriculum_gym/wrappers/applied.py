@@ -18,6 +18,7 @@ from curriculum_gym.wrappers.members import (
     changes,
     is_same,
     pin_values,
+    read,
     snapshot,
 )
 from curriculum_gym.wrappers.sharing import claim, unshare
@@ -84,22 +85,26 @@ class Function(Adapter):
             self._function(env, dict(self._task))
         else:
             before, objects = snapshot(env), _objects(env)
+            holders = {way: read(env, way) for way in {path[:-1] for path in before}}
             self._function(env, dict(self._task))
             self._rebuilds |= _is_replaced(env, objects)
-            self._note(before, snapshot(env))
+            self._note(before, holders)
         self._pins = pin_values(env, self._written)
 
-    def _note(self, before: Mapping[Path, Any], after: Mapping[Path, Any]) -> None:
+    def _note(self, before: Mapping[Path, Any], holders: Mapping[Path, Any]) -> None:
+        """Note what has changed since ``before``, when these objects held the values."""
+        after = snapshot(self._env)
         for path, entries in changes(before, after).items():
             # Of a rebuilt env, all but the task's own values are a start for reset to change.
             is_copy = any(is_same(after[path], one) for one in self._task.values())
-            if self._rebuilds and not (is_copy and np.any(after[path])):
+            if self._rebuilds and (not is_copy or is_same(after[path], 0)):
                 continue
-            if path not in self._written:
+            is_in_place = read(self._env, path[:-1]) is holders.get(path[:-1]) and path in before
+            if is_in_place and path not in self._written:
                 if entries is None:
-                    unshare(self._env, path, *([before[path]] if path in before else []))
+                    unshare(self._env, path, before[path])
                 claim(self._env, path, is_in_place=entries is not None)
-            earlier = self._written.get(path)
+            earlier: Any = self._written.get(path)
             is_alike = np.shape(earlier) == np.shape(entries) != ()
             self._written[path] = entries | earlier if is_alike else entries
 

@@ -107,7 +107,7 @@ def _mentions(code: CodeType) -> list[str]:
 
 
 def _methods(kind: type) -> dict[str, list[CodeType]]:
-    methods = defaultdict(list)
+    methods: dict[str, list[CodeType]] = defaultdict(list)
     for base in kind.__mro__[::-1]:
         for name, member in vars(base).items():
             function = getattr(member, "fget", None) or getattr(member, "func", member)

@@ -1,5 +1,6 @@
 """Set an env's attributes, and keep them set."""
 
+import contextlib
 import inspect
 import numbers
 from collections.abc import Mapping
@@ -37,6 +38,11 @@ class Attributes(Valued):
         for place in self._places.values():
             unshare(*place)
             claim(*place)
+        self._settings = {
+            name: read(owner, path[:1])
+            for name, (owner, path) in self._places.items()
+            if len(path) > 1 and is_settings(read(owner, path[:1]))
+        }
 
     def paths_in(self, env: Any) -> dict[str, Path]:
         """The paths of those attributes that ``env`` itself keeps, outside any simulator."""
@@ -62,6 +68,15 @@ class Attributes(Valued):
         for pin in self._pins.values():
             pin.restore()
         reset.pins |= self._pins
+
+    def after_reset(self, reset: Reset) -> bool:
+        for name, settings in self._settings.items():
+            owner, path = self._places[name]
+            if read(owner, path[:1]) is not settings:  # Reset may have gone back to shared ones.
+                with contextlib.suppress(AttributeError, LookupError):
+                    unshare(owner, path, self.nominals[name])
+                self._settings[name] = read(owner, path[:1])
+        return False
 
 
 def movable_attributes(holder: Any, depth: int = _DEPTH) -> dict[str, Any]:

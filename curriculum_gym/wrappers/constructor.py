@@ -37,7 +37,7 @@ class Constructor:
         maker = load_env_creator(entry) if isinstance(entry, str) else entry
         is_recorded = maker is type(env) or (maker and not by_class)
         self._maker: Callable[..., Any] = maker if is_recorded else type(env)
-        self._kind: type = type(env)
+        self.uses = uses(env.__class__)
         self.is_class = self._maker is type(env)
         defaults = _defaults(self._maker, type(env))
         self.stored: dict[str, str] = {}
@@ -45,7 +45,7 @@ class Constructor:
         given = env.spec.kwargs if is_recorded else _pickled_arguments(env)
         if given is None:
             attributes = {name: name for name in defaults if name in vars(env)}
-            attributes |= {source: name for name, source in uses(self._kind).arguments.items()}
+            attributes |= {source: name for name, source in self.uses.arguments.items()}
             self.stored = {
                 name: attributes[name] for name in defaults if attributes.get(name) in vars(env)
             }
@@ -58,7 +58,7 @@ class Constructor:
 
     def argument_for(self, attribute: str, value: Any) -> str | None:
         """The argument from which an attribute got this value, if there is one."""
-        name = uses(self._kind).arguments.get(attribute, "")
+        name = self.uses.arguments.get(attribute, "")
         # A subclass may fill in its base's argument itself, and then will not take it.
         is_source = name in self._direct or is_same(self.arguments.get(name, REQUIRED), value)
         return name if is_source else None

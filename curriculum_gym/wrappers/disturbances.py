@@ -87,7 +87,7 @@ class Disturbed(gym.Wrapper[Any, Any, Any, Any]):
             observation, *rest = self._step_pushed(action)
         else:
             observation, *rest = self.env.step(action)
-        return self._observe(observation), *rest  # type: ignore[return-value]
+        return self._observe(observation), *rest
 
     def _idle_action(self, first: Any) -> Any:
         """What the env does until the first action arrives. Only a box has a neutral one."""

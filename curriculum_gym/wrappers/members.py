@@ -177,7 +177,7 @@ def holding(pins: Iterable[Pin]) -> Iterator[None]:
 
 
 @functools.cache
-def _restoring(kind: type) -> type:
+def _restoring(kind: Any) -> Any:
     def __getattribute__(self: Any, name: str) -> Any:
         if pins := _held.get(id(self)):
             _held[id(self)] = []  # Restoring reads attributes too.

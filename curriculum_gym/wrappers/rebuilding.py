@@ -36,7 +36,7 @@ def rebuilding_for(
     """The adapter for these constructor's arguments and attributes, if they need one."""
     env = stack[-1]
     own = attributes.paths_in(env) if attributes else {}
-    built_on, arguments, *_ = uses(type(env))
+    built_on, arguments, *_ = uses(env.__class__)
     paths = {name: path for name, path in own.items() if path[0] in built_on}
     if paths:  # The constructor may check its arguments against each other.
         paths |= {name: path for name, path in own.items() if path[0] in arguments}
@@ -113,7 +113,7 @@ class Rebuilding(Valued):
         values = self.values(task)
         if self._attributes:
             values |= {name: self._attributes.value(name, task[name]) for name in self._paths}
-        env = self._env
+        env: Any = self._env
         # The mark is kept on the env, since a copy of it may or may not be built anew.
         if is_same(values, vars(env).get("_built_for", self._nominals)):
             return
@@ -122,14 +122,18 @@ class Rebuilding(Valued):
             kept = {name: one for name, one in vars(env).items() if name in names}
             env.close()
             self._check_spaces(self._build(values, into=env), values)
-            vars(env).update(kept)
+            env.__dict__.update(kept)
             # The agent was built for these, and they may have been seeded.
-            vars(env).update({name: one for name, one in self._spaces.items() if name in vars(env)})
+            env.__dict__.update(
+                {name: one for name, one in self._spaces.items() if name in vars(env)}
+            )
             self._is_new = True
         elif self._derived:
             twin = self._build(values)
             self._derived |= self._differences(twin)
-            vars(env).update({name: vars(twin)[name] for name in self._derived & vars(twin).keys()})
+            env.__dict__.update(
+                {name: vars(twin)[name] for name in self._derived & vars(twin).keys()}
+            )
         env._built_for = values
 
     def before_reset(self, reset: Reset) -> None:
@@ -205,7 +209,7 @@ class Rebuilding(Valued):
         has_run = any(vars(one).get("_has_reset") for one in stack) or (
             env._np_random is not None and twin._np_random is None
         )
-        state = uses(type(env)).set_later
+        state = self._constructor.uses.set_later
         return {
             path: entries
             for path, entries in changes(snapshot(twin), now).items()
@@ -216,7 +220,7 @@ class Rebuilding(Valued):
         """Refuse to go on from a guess at the arguments, or from a draw that cannot be repeated."""
         env, constructor = self._env, self._constructor
         compared = vars(twin).keys() - BOOKKEEPING if constructor.guessed else ()
-        state = uses(type(env)).set_later
+        state = self._constructor.uses.set_later
         for name in {*constructor.stored.values(), *compared}:
             is_state = name in state and env._np_random is not None
             if not is_state and not is_same(vars(twin).get(name), vars(env).get(name)):
@@ -234,7 +238,7 @@ class Rebuilding(Valued):
         path = self._paths[name]
         derived = self._differences(twin) - {name}
         self._derived |= derived
-        is_read = path[0] in uses(type(self._env)).read_later
+        is_read = path[0] in self._constructor.uses.read_later
         if not derived and not is_read and not is_same(value, self._nominals[name]):
             raise CurriculumError(
                 f"Moving {name} has no effect, as {self._kind} reads it only in __init__, and "
@@ -252,7 +256,7 @@ class Rebuilding(Valued):
 
     def _check_spaces(self, twin: Any, values: Mapping[str, Any]) -> None:
         # An attribute that the env goes on reading is taken to be what it clips actions to.
-        clips = values.keys() <= self._paths.keys() & uses(type(self._env)).read_later
+        clips = values.keys() <= self._paths.keys() & self._constructor.uses.read_later
         for name, space in self._spaces.items():
             new = getattr(twin, name)
             is_within = _hull(space, new) == space and (clips or name != "action_space")

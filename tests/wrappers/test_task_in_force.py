@@ -177,6 +177,35 @@ def test_envs_that_were_given_one_config_each_run_their_own_task(way):
     assert shared == {"density": 1}
 
 
+def test_a_shared_config_that_reset_goes_back_to_is_left_as_it_was():
+    class Road(Toy):
+        DEFAULTS = config = {"density": 1.0}  # noqa: RUF012
+
+    def road():
+        toy = Road(
+            lambda env: env.config["density"], lambda env: setattr(env, "config", Road.DEFAULTS)
+        )
+        return cg.CurriculumWrapper(toy, attributes={"config.density": (1.0, 9.0)})
+
+    envs = [road(), road()]
+    for densities in ([1, 1], [2, 5], [2, 3]):
+        for env, density in zip(envs, densities, strict=True):
+            env.reset(options={"task": {"config.density": density}})
+        assert [env.step(0)[4]["felt"] for env in envs] == densities
+    assert Road.DEFAULTS == {"density": 1}
+
+
+def test_configs_that_apply_chooses_between_are_left_as_they_were():
+    def choose(env, task):
+        env.config = task["config"]
+
+    easy, hard = types.SimpleNamespace(density=1), types.SimpleNamespace(density=7)
+    toy = Toy(lambda env: env.config.density, config=easy)
+    env = cg.CurriculumWrapper(toy, parameters={"config": {"choices": [easy, hard]}}, apply=choose)
+    assert felt(env, "config", [1, 0, 1]) == [7, 1, 7]
+    assert (easy.density, hard.density) == (1, 7)
+
+
 def test_a_shared_object_that_cannot_be_copied_is_refused():
     simulator = Toy(wind=1.0)
     first = cg.CurriculumWrapper(Toy(simulator=simulator), attributes={"simulator.wind": (0, 5)})
