@@ -1,10 +1,14 @@
+import gzip
+import json
 import math
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import curriculum_gym as cg
+from curriculum_gym.core.parameters import declare
 from curriculum_gym.teachers.pathfinder.clock import Clock
 from curriculum_gym.teachers.pathfinder.search import Route
 
@@ -15,6 +19,9 @@ PARAMETERS = [
     cg.Parameter("mass", 1e-3, 1e3, 1, scale="log"),
     cg.Parameter("digits", 1, 5, 1, integer=True),
     cg.Parameter("endless", 0, math.inf, 0),
+    declare("terrain", {"choices": ["flat", "gaps", "stairs"], "ordered": False}),
+    declare("size", {"choices": ["small", "medium", "large"]}),
+    declare("map", {"choices": range(101), "ordered": False}),
 ]
 ROUND = 2000
 
@@ -67,13 +74,21 @@ def test_it_leads_a_learner_to_the_target_and_finds_which_parameter_matters(roun
     assert teacher.distance > 3
     assert "mostly in x. Train for longer." in teacher.obstacle()
     assert teacher.task["x"] == pytest.approx(learner.high, abs=0.1)
+    teach(teacher, learner, 15)
     assert teacher.scales["y"] > 5 * teacher.scales["x"]
-    teach(teacher, learner, 70)
+    teach(teacher, learner, 55)
     # Uniform tasks would have taken it to about 0.37.
     assert learner.high >= 1
     assert (teacher.obstacle(), teacher.distance, teacher.task) == (None, 0, {"x": 1, "y": 1})
-    scales = teacher.scales
-    assert teacher.logs() == {"distance": 0, "scale_x": scales["x"], "scale_y": scales["y"]}
+    assert teacher.verdict().startswith("The agent reached the target by way of easier tasks.")
+    assert teacher.logs() == {
+        "distance": 0,
+        "target_share": teacher.target_share,
+        "target_success": 1,
+        "needed_curriculum": 1,
+        "scale_x": teacher.scales["x"],
+        "scale_y": teacher.scales["y"],
+    }
 
 
 def test_each_of_several_targets_is_reached():
@@ -174,7 +189,7 @@ def test_it_goes_back_along_its_trail_when_the_agent_forgets():
     teach(teacher, learner, 100)
     assert teacher.obstacle() is None
     learner.high, learner.pace = 0.3, 0
-    teach(teacher, learner, 12)
+    teach(teacher, learner, 32)
     assert share(teacher, lambda task: task["x"] < 0.45) > 0.6
     learner.pace = 0.001
     teach(teacher, learner, 70)
@@ -194,16 +209,194 @@ def test_bounds_narrow_the_search_and_can_hold_a_parameter_still():
     assert list(teacher.scales) == ["x"]
 
 
-def test_the_most_targets_with_the_longest_trails_fit_in_a_mix():
-    route, goal = Route(np.empty((0, 1)), np.zeros(1)), np.ones(1)
-    longest = 0
+def test_a_long_trail_keeps_its_ends_and_the_most_ranges_fit_in_a_mix():
+    goal = np.ones(1)
+    route = Route(np.empty((0, 1)), np.zeros(1), goal)
     for place in np.linspace(0, 1, 200):
         route = route.advanced(np.array([place]), goal, np.array([1e-3]), 0)
-        longest = max(longest, len(route.trail))
+    assert len(route.trail) <= 24
     assert route.trail[[0, -1], 0].tolist() == [0, 1]
-    teacher = prepared([{"x": x} for x in np.linspace(0, 1, 20)], rounds=50)
+    teacher = prepared([{"x": x, "y": (0, 1)} for x in np.linspace(0, 1, 20)], rounds=50)
     teach(teacher, along_x, 2)
-    assert len(teacher.mix().tasks) + 20 * longest <= 1000
+    assert len(teacher.mix().tasks) <= 1000
+    assert sum(teacher.mix().probabilities) == pytest.approx(1)
+    assert share(teacher, lambda task: task["x"] == 0) > 0.005
+
+
+class Practice:
+    """Its return on the target (x = 1) is ``curve(steps there)``. Easier tasks always pay more."""
+
+    def __init__(self, curve, noise):
+        self.curve, self.noise, self.count, self.rng = curve, noise, 0, np.random.default_rng(1)
+
+    def __call__(self, task):
+        self.count += task["x"] == 1
+        level = self.curve(self.count)
+        hard = level + self.noise(level) * self.rng.normal()
+        return min(hard, 100.0) if task["x"] > 0.5 else 100.0
+
+
+def test_a_target_that_is_being_learnt_keeps_its_steps_and_is_said_to_need_no_curriculum():
+    teacher = prepared({"x": 1}, rounds=100)
+    learner = Practice(lambda count: 2 * 1.01**count, noise=lambda level: min(level, 30))
+    for _ in range(8):
+        teach(teacher, learner, 5)
+        assert share(teacher, lambda task: task["x"] == 1) > 0.4
+    assert share(teacher, lambda task: task["x"] == 1) >= 0.9
+    assert teacher.target_share == pytest.approx(learner.count / 1600)
+    assert "probably needs no curriculum" in teacher.verdict()
+    assert teacher.logs()["needed_curriculum"] == 0
+
+
+def test_a_return_that_rises_only_as_the_agent_settles_does_not_keep_them():
+    teacher = prepared({"x": 1}, rounds=100)
+    teach(teacher, Practice(lambda count: -40 * 0.999**count, noise=lambda level: 0.3), 12)
+    assert share(teacher, lambda task: task["x"] == 1) < 0.1
+    assert teacher.needed_curriculum
+    assert teacher.verdict() == teacher.obstacle()
+
+
+@pytest.mark.parametrize("length", [5, 500])
+def test_the_targets_share_is_of_the_steps_however_long_its_episodes_are(length):
+    def play(task):
+        return cg.Episode(task, task["x"], True, length=length if task["x"] == 1 else 50)
+
+    teacher = prepared({"x": 1}, rounds=100)
+    teach(teacher, play, 14)
+    on_target = share(teacher, lambda task: task["x"] == 1)
+    assert 0.89 < on_target * length / (on_target * length + (1 - on_target) * 50) < 0.995
+
+
+@pytest.mark.parametrize("success", [False, None])
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_never_passes_for_reaching_the_target(success, seed):
+    teacher, rng = prepared({"x": 1, "y": 1}, rounds=100, seed=seed), np.random.default_rng(seed)
+    teach(teacher, lambda task: cg.Episode(task, rng.normal(-30, 2), success), 30)
+    assert ("succeeded" if success is False else "reports no is_success") in teacher.obstacle()
+
+
+def test_the_envs_success_counts_where_the_target_pays_least():
+    teacher = prepared({"x": 1}, rounds=200)
+    teach(teacher, lambda task: cg.Episode(task, -task["x"], True), 6)
+    assert teacher.obstacle() is None
+
+
+def test_a_sparse_reward_that_is_found_counts_though_easier_tasks_pay_far_more():
+    teacher = prepared({"x": 1}, rounds=100)
+    teach(teacher, lambda task: -200 if task["x"] > 0.5 else -20, 10)
+    assert teacher.obstacle()
+    teach(teacher, lambda task: -160 if task["x"] > 0.5 else -20, 20)
+    assert teacher.obstacle() is None
+
+
+def test_it_searches_everywhere_again_when_a_lucky_success_is_never_repeated():
+    teacher = prepared({"x": 1}, rounds=200)
+    teach(teacher, lambda task: float(0.6 < task["x"] < 0.7), 3)
+    teach(teacher, lambda task: 0.0, 25)
+    assert share(teacher, lambda task: task["x"] < 0.4) > 0.25
+
+
+def test_a_range_shows_as_an_even_sample_and_a_list_from_yaml_is_one_too():
+    teacher = prepared({"mass": [0.01, 100], "digits": (2, 4), "x": 0.3})
+    exponents = sorted(math.log10(task["mass"]) for task in teacher.targets)
+    assert exponents == pytest.approx(-2 + 4 * (np.arange(50) + 0.5) / 50)
+    assert {(task["digits"], task["x"]) for task in teacher.targets} == {
+        (2, 0.3),
+        (3, 0.3),
+        (4, 0.3),
+    }
+    assert prepared({"digits": (2, 4)}).targets == [{"digits": 2}, {"digits": 3}, {"digits": 4}]
+    assert prepared({"x": (0.5, 0.5)}).identity() == prepared({"x": 0.5}).identity()
+
+
+def test_a_range_that_the_agent_can_do_is_drawn_evenly():
+    teacher = prepared({"x": (0.2, 0.6)}, rounds=100)
+    teach(teacher, lambda task: cg.Episode(task, 1.0, True), 12)
+    for low in (0.2, 0.3, 0.4, 0.5):
+        part = share(teacher, lambda task, low=low: low <= task["x"] <= low + 0.1)
+        assert part == pytest.approx(0.24, abs=0.04)
+    assert teacher.obstacle() is None
+    assert not teacher.needed_curriculum
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_part_of_a_range_is_left_behind_where_nothing_carries_over(seed):
+    learners = [Learner(along_x, pace=0.008) for _ in range(8)]
+    teacher = prepared({"x": 1, "y": (0, 1)}, rounds=150, seed=seed)
+    teach(teacher, lambda task: learners[min(int(8 * task["y"]), 7)](task), 70, episodes=80)
+    assert min(learner.high for learner in learners) >= 1
+    assert teacher.obstacle() is None
+
+
+def test_a_range_is_not_reached_while_its_hard_end_fails():
+    teacher = prepared({"x": (0, 1)}, rounds=400)
+    teach(teacher, lambda task: cg.Episode(task, 0.0, task["x"] < 0.8), 30)
+    assert "furthest part of the target is x=0.9" in teacher.obstacle()
+    assert share(teacher, lambda task: 0.65 < task["x"] < 0.9) > 0.35
+
+
+def test_an_unsolved_choice_blocks_no_other():
+    learners = {0: Learner(along_x, pace=0.004), 1: lambda task: 0.0}
+    learners[2] = Learner(along_x, pace=0.004)
+    teacher = prepared({"terrain": ["flat", "gaps", "stairs"], "x": 1}, rounds=1000)
+    assert [task["terrain"] for task in teacher.targets] == [0, 1, 2]
+    teach(teacher, lambda task: learners[task["terrain"]](task), 80, episodes=60)
+    assert min(learners[0].high, learners[2].high) >= 1
+    assert "terrain=gaps" in teacher.obstacle()
+
+
+def test_the_way_to_a_choice_does_not_run_through_those_listed_between():
+    stairs = Learner(along_x)
+    teacher = prepared({"terrain": "stairs", "x": 1}, rounds=300)
+    teach(
+        teacher, lambda task: stairs(task) if task["terrain"] == 2 else 1.0 - task["terrain"], 100
+    )
+    assert teacher.obstacle() is None
+    assert teacher.task == {"terrain": 2, "x": 1}
+
+
+def test_choices_in_a_target_are_those_named_or_a_range_if_they_are_in_order():
+    def targets(**target):
+        return [task[name] for name in target for task in prepared(target).targets]
+
+    assert targets(terrain=["stairs", "flat"]) == [0, 2]
+    assert targets(terrain=(0, 2)) == targets(size=("small", "large")) == [0, 1, 2]
+    assert targets(size="medium") == [1]
+
+
+@pytest.mark.parametrize("width", [1, 16, 4096])
+@pytest.mark.parametrize("needs_help", [True, False])
+def test_its_defaults_hold_at_any_width(width, needs_help):
+    batches = max(30, 1500 // width)
+    teacher, ids, rng = cg.Pathfinder({"x": 1}), np.arange(width), np.random.default_rng(0)
+    driver, skill = cg.Driver(teacher, {"x": (0, 1)}, width, horizon=2 * 50 * batches * width), 0.15
+    for _ in range(batches):
+        x = driver.ask(ids)["x"]
+        won = x <= skill if needs_help else rng.random(width) < skill + 1 - x
+        # Uniform tasks, or the target alone, would leave the first agent below 0.4.
+        taught = won & (x > skill - 0.1) if needs_help else x == 1
+        skill += (5 if needs_help else 1) * taught.mean() / batches
+        driver.tell(ids, returns=won, lengths=np.full(width, 50), success=won)
+    assert skill >= (1 if needs_help else 0.8)
+    assert (teacher.obstacle(), teacher.needed_curriculum) == (None, needs_help)
+
+
+@pytest.mark.parametrize("case", ["just begun", "under way", "arrived"])
+def test_a_state_of_format_1_loads_and_goes_on(case):
+    """The fixture was saved by commit b87c256. Never regenerate it."""
+    path = Path(__file__).parents[1] / "fixtures" / "release-1" / "pathfinder.json.gz"
+    saved = json.loads(gzip.decompress(path.read_bytes()))[case]
+    targets = [{"x": 1, "digits": 2}, {"x": 0.9, "digits": 3}]
+    teacher, twin = (prepared(targets, rounds=36, **saved["settings"]) for _ in range(2))
+    teacher.load_state_dict(saved["state"])
+    assert (teacher.task, teacher.scales) == (saved["task"], saved["scales"])
+    assert (teacher.distance, teacher.obstacle() is None) == (saved["distance"], saved["reached"])
+    assert list(teacher.mix()) == saved["state"]["values"]["_pool"]["items"]
+    twin.load_state_dict(json.loads(json.dumps(teacher.state_dict(), allow_nan=False)))
+    for one in (teacher, twin):
+        teach(one, lambda task: 1.0, 12)
+    assert teacher.mix() == twin.mix()
+    assert teacher.obstacle() is None or case == "just begun"
 
 
 def test_a_resumed_run_keeps_its_plan_and_a_longer_one_searches_again():
@@ -223,7 +416,17 @@ def test_a_resumed_run_keeps_its_plan_and_a_longer_one_searches_again():
         ([[]], "A target is a task"),
         ([[{"x": 1}, {"y": 1}]], "different parameters"),
         ([[{"x": 1}] * 21], "the limit is 20"),
-        ([{"x": (0, 1)}], "The target's x must be a finite number"),
+        ([{"x": None}], "The target's x must be a finite number"),
+        ([{"x": (1, 0)}], "runs backward"),
+        ([{"x": (0, 0.5, 1)}], r"as \(low, high\)"),
+        ([{"x": []}], r"as \(low, high\)"),
+        ([{"x": (0, 2)}], "out of bounds"),
+        ([{"x": (0, 1)}, {"x": (0, 0.5)}], "outside its bounds"),
+        ([{"x": "far"}], "x must be a finite number"),
+        ([{"terrain": "stair"}], "Did you mean 'stairs'"),
+        ([{"terrain": "flat"}, {"terrain": ["gaps", "stairs"]}], "outside its bounds"),
+        ([{"size": ("large", "small")}], "are in order"),
+        ([{"map": 3}], "Use LevelReplay"),
         ([{"x": 2}], "out of bounds"),
         ([{"digits": 2.5}], "whole numbers"),
         ([{"mas": 1}], "Did you mean 'mass'"),
@@ -255,4 +458,4 @@ def test_an_env_that_drives_it_has_its_returns_rescored_under_the_targets_weight
         terms = [env.step(env.action_space.sample())[-1]["forces"] for _ in range(30)]
         expected.append(np.sum(terms, axis=0) @ [target[one.name] for one in env.get_parameters()])
     assert any(expected)
-    assert env.curricula[0]._memory.scores == pytest.approx(expected)
+    assert [score for _, score, *_ in env.curricula[0]._news] == pytest.approx(expected)

@@ -1,13 +1,18 @@
 """The recent episodes, and when there are enough new ones to plan on."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from curriculum_gym.geometry.fitted import Array
 from curriculum_gym.teachers.pathfinder.clock import Clock
+from curriculum_gym.teachers.pathfinder.cube import Cube
 
 CAPACITY = 320
+# The part of that which repeats of single targets may take, and the least for each of them.
+_REPEATS, _FEWEST_REPEATS = 40, 8
 # Episodes that make a first plan, and each later one. If they are slow to come, fewer will do.
 _FIRST, _LATER, _FEWEST = 64, 40, 16
 # Shares of the run: the longest waits for those plans, and the age at which an episode is stale.
@@ -21,32 +26,66 @@ class Memory(NamedTuple):
 
     Attributes:
         points: Their tasks, ``[n, d]``.
-        scores: Their returns or successes, ``[n]``.
+        scores: Their returns, or their successes if the user said how to judge them, ``[n]``.
         times: The timesteps at which they were heard of, ``[n]``.
-        planned_at: The timestep of the last plan, or 0.
-        fresh: The number of episodes since then.
+        successes: Whether the user's rule, or else the env, called them a success, ``[n]``.
+        lengths: Their timesteps, ``[n]``.
+        inside: Which targets each belongs to, ``[n, targets]``.
     """
 
     points: Array
     scores: Array
     times: Array
-    planned_at: int = 0
-    fresh: int = 0
+    successes: NDArray[np.bool_]
+    lengths: Array
+    inside: NDArray[np.bool_]
 
-    def added(self, points: Array, scores: Array, clock: Clock) -> "Memory":
-        """The memory with these episodes, and without those of an agent that is long gone."""
-        times = np.r_[self.times, np.full(len(scores), clock.now)]
-        recent = np.count_nonzero(times > clock.now - _STALE * clock.span)
-        first = -min(max(int(recent), _FEWEST if self.planned_at else _FIRST), CAPACITY)
-        points, fresh = np.vstack([self.points, points]), self.fresh + len(scores)
-        scores = np.r_[self.scores, scores]
-        return Memory(points[first:], scores[first:], times[first:], self.planned_at, fresh)
+    @staticmethod
+    def of(episodes: Sequence[Sequence[Any]], cube: Cube, targets: int) -> "Memory":
+        """The memory of episodes that each give these attributes, with a task for a point."""
+        tasks, scores, times, successes, lengths, inside = (
+            [episode[column] for episode in episodes] for column in range(len(Memory._fields))
+        )
+        return Memory(
+            cube.points(tasks),
+            np.array(scores, dtype=float),
+            np.array(times, dtype=float),
+            np.array(successes, dtype=bool),
+            np.array(lengths, dtype=float),
+            np.array(inside, dtype=bool).reshape(len(tasks), targets),
+        )
 
-    def is_due(self, clock: Clock) -> bool:
-        """Whether to plan now."""
-        waited, span = clock.now - self.planned_at, clock.span
-        if not self.planned_at:
-            is_late = clock.end is not None and waited >= _FIRST_WAIT * span
-            return self.fresh >= (_FEWEST // 2 if is_late else _FIRST)
-        is_rested = waited >= max(_SHORTEST_WAIT, _SMALLEST_WAIT * span)
-        return waited >= _LATER_WAIT * span or (is_rested and self.fresh >= _LATER)
+    def rows(self, chosen: NDArray[np.intp] | NDArray[np.bool_]) -> "Memory":
+        """Only these episodes."""
+        return Memory(*(column[chosen] for column in self))  # type: ignore[arg-type]
+
+    def without_repeats(self, singles: list[int], most: int) -> NDArray[np.intp]:
+        """The rows, less all but the latest ``most`` on each of these single targets."""
+        later = np.cumsum(self.inside[::-1, singles], axis=0)[::-1]
+        return np.flatnonzero(~(self.inside[:, singles] & (later > most)).any(axis=1))
+
+    def added(self, new: "Memory", singles: list[int], clock: Clock) -> "Memory":
+        """The memory with these episodes, and without those of an agent that is long gone.
+
+        Repeats of the targets numbered in ``singles`` would crowd out all else, so few are kept.
+        """
+        whole = Memory(*map(np.concatenate, zip(self, new, strict=True)))
+        kept = whole.without_repeats(
+            singles, max(_REPEATS // max(len(singles), 1), _FEWEST_REPEATS)
+        )
+        recent = np.count_nonzero(whole.times[kept] > clock.now - _STALE * clock.span)
+        return whole.rows(kept[-min(max(int(recent), _FEWEST), CAPACITY) :])
+
+
+def is_due(clock: Clock, planned_at: int, heard: int, varied: int, width: int) -> bool:
+    """Whether to plan, with ``heard`` new episodes of which ``varied`` were not repeats.
+
+    In a batch ``width`` wide, a quarter of the episodes must also have been renewed.
+    """
+    waited, span = clock.now - planned_at, clock.span
+    if not planned_at:
+        is_late = clock.end is not None and waited >= _FIRST_WAIT * span
+        return heard >= (_FEWEST // 2 if is_late else _FIRST)
+    is_rested = waited >= max(_SHORTEST_WAIT, _SMALLEST_WAIT * span)
+    is_informed = heard >= max(_LATER, width / 4) and varied >= _FEWEST
+    return waited >= _LATER_WAIT * span or (is_rested and is_informed)
