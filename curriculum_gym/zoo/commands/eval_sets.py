@@ -87,14 +87,13 @@ def write_map(
     scores: "Sequence[TaskScore]",
     names: Sequence[str],
     out: Path,
-    file: Path | None = None,
+    file: Path,
 ) -> dict[str, str]:
     """Write the map of the model in ``file``: its table, its picture and what it is a map of."""
     from curriculum_gym.callbacks.episodes import shared_values
     from curriculum_gym.zoo.evaluating.scoring import saved_attribute
     from curriculum_gym.zoo.reporting.run_plot import plot_map
 
-    file = file or folder.path / run_folder.MODEL
     swept = [f"task/{name}" if name in _OUTCOMES else name for name in names]
     rows = [[*map(one.task.get, names), *map(one.means.get, _OUTCOMES)] for one in scores]
     table, picture = out / run_folder.MAP, out / run_folder.MAP_PLOT
@@ -128,7 +127,7 @@ def with_names(task: Mapping[str, float], parameters: Sequence[Parameter]) -> di
     return {**task, **{key: name for key, name in names.items() if isinstance(name, str)}}
 
 
-def print_scores(scores: "Sequence[TaskScore]", parameters: Sequence[Parameter] = ()) -> None:
+def print_scores(scores: "Sequence[TaskScore]", parameters: Sequence[Parameter]) -> None:
     """Print the score on each task, if there are several and they fit on a screen."""
     if not 1 < len(scores) <= _MOST_PRINTED:
         return

@@ -120,7 +120,7 @@ def opened_agent(folder: RunFolder, file: Path) -> Iterator[tuple[BaseAlgorithm,
     preset = folder.preset()
     # Some agents check their batch sizes against the number of envs that they trained on.
     with closing(agent_building.make_training_env(_in_one_process(preset))) as home:
-        model = agent_building.make_model(preset, home)
+        model = agent_building.make_model(preset, home, read_weights(file))
         load_weights(model, file, folder.path / CONFIG)
         if isinstance(rate := saved_attribute(file, "exploration_rate"), float):
             model.exploration_rate = rate  # type: ignore[attr-defined]  # A new DQN never explores.

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from curriculum_gym.callbacks.episodes import EVALUATION_SEED
 from curriculum_gym.errors import CurriculumError, CurriculumWarning
 from curriculum_gym.zoo import RunFolder, train
 from curriculum_gym.zoo.evaluating import probes
@@ -192,6 +193,11 @@ eval: {episodes: 8, probes: true}
     assert cells.returns[cells.tasks["g"] == 7][-1] == pytest.approx(score)
     assert cells.episodes.min() == 3
     assert evaluate()["eval_return"] == pytest.approx(score, rel=1e-6)
+    assert evaluate("--grid", "g=2,7")["tasks"][1]["return"] == pytest.approx(score, rel=1e-6)
+    assert json.loads((run.path / "map.json").read_text())["fixed"] == {"m": 1}
+    selecting = evaluate("--best", "--seed", EVALUATION_SEED)["eval_return"]
+    assert selecting == pytest.approx(run.summary()["best_eval_return"], rel=1e-6)
+    assert evaluate("--best")["eval_return"] != pytest.approx(selecting)
 
 
 def test_a_run_of_the_first_release_takes_a_grid_and_held_out_seeds(cli, tmp_path):
