@@ -15,7 +15,7 @@ Matrix = NDArray[np.float32]
 Features = str | Sequence[str] | ArrayLike | Callable[[Mapping[str, Any]], Any]
 
 _WORDS, _CATEGORIES, _MOST_WIDTH = 96, 64, 64
-_NUMBER = re.compile(r"\d+")
+_DIGIT, _NUMBER = re.compile(r"\d"), re.compile(r"\d+")
 
 
 def describe(data: Any, features: Features | None) -> Matrix:
@@ -36,11 +36,13 @@ def describe(data: Any, features: Features | None) -> Matrix:
 
 
 def text_features(texts: Sequence[str]) -> Matrix:
-    """ln(1 + count) of hashed words, digits and signs, and of four measures of a text's size."""
+    """ln(1 + count) of hashed words and signs, and of four measures of a text's size."""
     from sklearn.feature_extraction.text import HashingVectorizer
 
     words = HashingVectorizer(
         token_pattern=r"[^\W\d_]+|\S",
+        # All digits are one word, or a selector would avoid the digits that a model has to learn.
+        preprocessor=lambda text: _DIGIT.sub("0", text.lower()),
         n_features=_WORDS,
         alternate_sign=False,
         norm=None,
