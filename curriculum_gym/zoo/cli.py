@@ -1,5 +1,6 @@
 """The command line."""
 
+import functools
 import io
 import re
 import shlex
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
+from rich.text import Text
 from typer.core import TyperCommand, TyperGroup
 
 import curriculum_gym
@@ -16,6 +18,7 @@ from curriculum_gym.errors import CurriculumError, CurriculumWarning
 from curriculum_gym.zoo.commands.compare import compare
 from curriculum_gym.zoo.commands.eval import eval
 from curriculum_gym.zoo.commands.geodesic import geodesic
+from curriculum_gym.zoo.commands.knobs import knobs
 from curriculum_gym.zoo.commands.list import list_presets
 from curriculum_gym.zoo.commands.options import printable
 from curriculum_gym.zoo.commands.play import play
@@ -24,7 +27,7 @@ from curriculum_gym.zoo.commands.train import train
 from curriculum_gym.zoo.commands.trust import trust
 from curriculum_gym.zoo.running.interruption import Interrupted
 
-_REPEATED_FLAGS = ("--set", "--task", "--grid")
+_REPEATED_FLAGS = ("--set", "--task", "--grid", "--knob", "--target")
 
 
 class _BareFlags:
@@ -47,7 +50,7 @@ class _Command(_BareFlags, TyperCommand): ...
 app = typer.Typer(
     cls=_Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
-for command in (train, compare, eval, report, list_presets, geodesic, play, trust):
+for command in (knobs, train, compare, eval, report, list_presets, geodesic, play, trust):
     app.command(command.__name__.removesuffix("_presets"), cls=_Command)(command)
 
 
@@ -75,7 +78,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             stream.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = functools.partial(_show_warning, set())
             app(_one_value_a_flag(given), prog_name="curriculum-gym")
     except CurriculumError as error:
         typer.echo(printable(f"Error: {error}"), err=True)
@@ -97,9 +100,13 @@ def _one_value_a_flag(arguments: Sequence[str]) -> list[str]:
     return spread
 
 
-def _show_warning(message: Warning | str, category: type[Warning], *place: Any, **_: Any) -> None:
-    is_ours = issubclass(category, CurriculumWarning)
-    text = (
-        f"Warning: {message}" if is_ours else warnings.formatwarning(message, category, *place[:2])
-    )
-    print(printable(text.rstrip()), file=sys.stderr)
+def _show_warning(
+    seen: set[Any], message: Warning | str, category: type[Warning], *place: Any, **_: Any
+) -> None:
+    """An env that is built anew for each task may warn each time, so a place warns only once."""
+    if issubclass(category, CurriculumWarning):
+        print(printable(f"Warning: {message}"), file=sys.stderr)
+    elif place[:2] not in seen:
+        seen.add(place[:2])
+        text = Text.from_ansi(warnings.formatwarning(message, category, *place[:2])).plain
+        print(printable(text.rstrip()), file=sys.stderr)

@@ -1,68 +1,89 @@
 """``curriculum-gym compare``: train presets × seeds in parallel, and report on them."""
 
+import shlex
 import signal
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.files import as_path
-from curriculum_gym.zoo.commands.options import count
+from curriculum_gym.zoo.commands.env_presets import Knobs, Targets, env_preset, leave_preset
+from curriculum_gym.zoo.commands.options import count, option
 from curriculum_gym.zoo.commands.report import Metric, Threshold
+from curriculum_gym.zoo.config.preset_files import parse_overrides
+from curriculum_gym.zoo.knobs.presets import is_env_id
 
 DEFAULT_SEEDS = 5
-
-
-def _option(metavar: str, help: str, default: str | bool, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=default)
 
 
 def compare(
     presets: Annotated[
         list[str],
         typer.Argument(
-            metavar="PRESET", help="Names or YAML files. The first is set against the rest."
+            metavar="ENV|PRESET...",
+            help="An env id, or presets' names or files. The first is set against the rest.",
         ),
     ],
-    seeds: Annotated[str | None, _option("N", "Runs of each arm.", str(DEFAULT_SEEDS))] = None,
-    steps: Annotated[str | None, _option("N", "Timesteps of each run.", "the preset's")] = None,
-    jobs: Annotated[str | None, _option("N", "Runs at a time.", "one a core")] = None,
-    out: Annotated[Path | None, _option("DIR", "For runs and report.", "runs/compare-…")] = None,
+    knob: Knobs = None,
+    target: Targets = None,
+    seeds: Annotated[str | None, option("N", "Runs of each arm.", str(DEFAULT_SEEDS))] = None,
+    steps: Annotated[str | None, option("N", "Timesteps of each run.", "the preset's")] = None,
+    jobs: Annotated[str | None, option("N", "Runs at a time.", "one a core")] = None,
+    out: Annotated[Path | None, option("DIR", "For runs and report.", "runs/compare-…")] = None,
     baselines: Annotated[
         bool, typer.Option("--baselines", help="Add target-only, uniform, linear and box arms.")
     ] = False,
     sweep: Annotated[
-        list[str] | None, _option("KEY=A,B", "An arm for each value. May be repeated.", False)
+        list[str] | None, option("KEY=A,B", "An arm for each value. May be repeated.")
     ] = None,
     overrides: Annotated[
-        list[str] | None, _option("KEY=VALUE", "Change every arm. May be repeated.", False, "--set")
+        list[str] | None, option("KEY=VALUE", "Change every arm. May be repeated.", False, "--set")
     ] = None,
     metric: Metric = "return",
     threshold: Threshold = None,
-    scheduler: Annotated[str | None, _option("ADDRESS", "Run on Dask.", False)] = None,
+    scheduler: Annotated[str | None, option("ADDRESS", "Run on Dask.")] = None,
     shared_disk: Annotated[
         bool, typer.Option("--shared-disk", help="Dask's workers write straight into --out.")
     ] = False,
 ) -> None:
-    """Train presets × seeds in parallel and write report.html. Run it again to resume."""
+    """Find out whether a curriculum helps: train arms × seeds, and write report.html."""
+    _check_env_ids(presets, has_knobs=bool(knob or target))
+
     from rich.console import Console
 
     from curriculum_gym.zoo.comparing.plan import folder_name, plan_arms, plan_jobs
     from curriculum_gym.zoo.comparing.running import run_jobs
-    from curriculum_gym.zoo.reporting.analysis import analyse
-    from curriculum_gym.zoo.reporting.runs import read_arms
-    from curriculum_gym.zoo.reporting.writing import PAGE, check_scoring, print_report, write_report
+    from curriculum_gym.zoo.comparing.study import compare_command, write_study
+    from curriculum_gym.zoo.reporting.report import check_scoring, report_runs
 
     if shared_disk and scheduler is None:
         raise CurriculumError("--shared-disk is for Dask's workers. Add --scheduler, or drop it.")
     metric, level = check_scoring(metric, threshold)
     runs, at_once, budget = count("--seeds", seeds), count("--jobs", jobs), count("--steps", steps)
     changes = [*(overrides or []), *([f"steps={budget}"] if budget else [])]
-    arms = plan_arms(presets, changes, sweep or [], baselines)
-    name = folder_name(" ".join(["compare", *(Path(preset).stem for preset in presets)]))
+    first, *others = presets
+    made = env_preset(first, knob, target, parse_overrides(changes))
+    arms = plan_arms([made or first, *others], changes, sweep or [], baselines or bool(made))
+    words = [made.name, *(target or knob or [])] if made else [Path(first).stem]
+    name = folder_name(" ".join(["compare", *words, *(Path(other).stem for other in others)]))
     out = as_path(out) if out else Path("runs", name)
     planned = plan_jobs(arms, runs or DEFAULT_SEEDS, out)
+    # Where and how fast the runs go is left out, as it changes no result.
+    flags: dict[str, object] = {"--knob": knob, "--target": target, "--baselines": baselines}
+    flags |= {
+        "--sweep": sweep,
+        "--set": overrides,
+        "--seeds": runs or DEFAULT_SEEDS,
+        "--steps": budget,
+    }
+    flags |= {"--metric": metric != "return" and metric, "--threshold": threshold}
+
+    def record() -> None:
+        write_study(out, compare_command(presets, flags), planned)
+        if made:
+            leave_preset(made, out)
 
     console = Console(highlight=False)
     # A batch system ends a job with SIGTERM. Like Ctrl-C, it lets the runs save checkpoints.
@@ -70,14 +91,16 @@ def compare(
     try:
         failures = run_jobs(planned, out, console, at_once, scheduler, shared_disk)
     except KeyboardInterrupt:
+        if out.is_dir():
+            record()
         console.print("Stopped. Run the same command again to go on.")
         raise typer.Exit(130) from None
     finally:
         signal.signal(signal.SIGTERM, previous)
 
-    analysis = analyse(*read_arms([job.folder for job in planned], metric), metric, level)
-    write_report(analysis, out / PAGE)
-    print_report(console, analysis, out / PAGE)
+    record()
+    folders = [job.folder for job in planned]
+    report_runs(console, folders, out / "report.html", metric, level, study=out)
     if failures:
         typer.echo(
             f"{len(failures)} of {len(planned)} runs failed. Each one's folder has error.txt and "
@@ -85,3 +108,13 @@ def compare(
             err=True,
         )
         raise typer.Exit(1)
+
+
+def _check_env_ids(sources: list[str], has_knobs: bool) -> None:
+    for other in filter(is_env_id, sources[1:]):
+        raise CurriculumError(f"A study is of one env, which comes first. Run {other} on its own.")
+    if not has_knobs and is_env_id(sources[0]):
+        raise CurriculumError(
+            "A curriculum needs something to move. Name it with --target or --knob. To see what "
+            f"there is: curriculum-gym knobs {shlex.quote(sources[0])}"
+        )

@@ -1,50 +1,43 @@
 """``curriculum-gym geodesic``: plan the cheapest schedule between two tasks."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
-
-import typer
 
 from curriculum_gym.core.paths import Waypoints
 from curriculum_gym.errors import CurriculumError, check_count, check_number, unknown
 from curriculum_gym.files import as_number
-from curriculum_gym.zoo.commands.options import number, parse_pairs, parse_task
+from curriculum_gym.zoo.commands.options import number, option
+from curriculum_gym.zoo.config.pairs import parse_pairs, parse_task
 
 MAX_TICKS = 1_000_000
 MAX_SIZE = 200
 _GRID_START, _GRID_END = "top_right=0,bottom_left=1", "top_right=1,bottom_left=0"
-
-
-def _option(text: str, panel: str | None = None, default: str | bool = False, **more: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel=panel, show_default=default, **more)
-
-
-_GRID, _PILOTS = "On the grid world's exact model", "On pilot runs of a preset"
+_on_grid = partial(option, panel="On the grid world's exact model")
+_on_pilots = partial(option, panel="On pilot runs of a preset")
 
 
 def geodesic(
-    start: Annotated[str | None, _option("The first task.", default=_GRID_START)] = None,
-    end: Annotated[str | None, _option("The last task.", default=_GRID_END)] = None,
-    bounds: Annotated[str | None, _option("Where the path may go, like a=0:1,b=-1:1.")] = None,
-    ticks: Annotated[str, _option("Rows of the schedule.", default=True, metavar="N")] = "1000",
-    out: Annotated[Path, _option("The folder to write to.", default=True)] = Path("runs/geodesic"),
-    metric: Annotated[str | None, _option("regret or friction.", _GRID, "regret")] = None,
-    temperature: Annotated[float | None, _option("The learners' α.", _GRID, "1")] = None,
-    size: Annotated[int | None, _option("Cells on a side.", _GRID, "7")] = None,
-    goals: Annotated[
-        str | None, _option("Cells of goals that are not named after one, like door=0:3.", _GRID)
+    start: Annotated[str | None, option("TASK", "The first task.", _GRID_START)] = None,
+    end: Annotated[str | None, option("TASK", "The last task.", _GRID_END)] = None,
+    bounds: Annotated[str | None, option("a=0:1,b=-1:1", "Where the path may go.")] = None,
+    ticks: Annotated[str, option("N", "Rows of the schedule.", True)] = "1000",
+    out: Annotated[Path, option("DIR", "The folder to write to.", True)] = Path("runs/geodesic"),
+    metric: Annotated[str | None, _on_grid("NAME", "regret or friction.", "regret")] = None,
+    temperature: Annotated[
+        float | None, _on_grid("ALPHA", "The learners' temperature.", "1")
     ] = None,
-    slip: Annotated[float | None, _option("The chance of a random move.", _GRID, "0")] = None,
-    preset: Annotated[str | None, _option("The env and agent: a name or a file.", _PILOTS)] = None,
+    size: Annotated[int | None, _on_grid("N", "Cells on a side.", "7")] = None,
+    goals: Annotated[str | None, _on_grid("door=0:3", "Cells of goals with other names.")] = None,
+    slip: Annotated[float | None, _on_grid("P", "The chance of a random move.", "0")] = None,
+    preset: Annotated[str | None, _on_pilots("PRESET", "The env and the agent.")] = None,
     pilots: Annotated[
-        str | None, _option("Levels of each weight, or a CSV file of tasks.", _PILOTS, "3")
+        str | None, _on_pilots("N|FILE", "Levels of each weight, or a CSV file of tasks.", "3")
     ] = None,
     pilot_steps: Annotated[
-        str | None, _option("Training steps at each task.", _PILOTS, "20000", metavar="N")
+        str | None, _on_pilots("N", "Training steps at a task.", "20000")
     ] = None,
-    pilot_samples: Annotated[
-        str | None, _option("Steps to measure over.", _PILOTS, "10000", metavar="N")
-    ] = None,
+    pilot_samples: Annotated[str | None, _on_pilots("N", "Steps to measure over.", "10000")] = None,
 ) -> None:
     """Plan the cheapest schedule between two tasks, on the grid world or on pilot runs."""
     if preset is None:

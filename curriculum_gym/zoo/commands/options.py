@@ -4,13 +4,27 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import typer
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from curriculum_gym.errors import CurriculumError, check_count, located
+from curriculum_gym.errors import check_count, located
 from curriculum_gym.files import parse_number
-from curriculum_gym.zoo.config.pairs import split_pairs
+from curriculum_gym.zoo.config.pairs import parse_task as parse_task
+
+
+def option(
+    metavar: str | None,
+    help: str,
+    default: str | bool = False,
+    *names: str,
+    panel: str | None = None,
+) -> Any:
+    """An option whose help shows ``default``: a text, or with True the argument's own."""
+    return typer.Option(
+        *names, metavar=metavar, help=help, show_default=default, rich_help_panel=panel
+    )
 
 
 def count(flag: str, text: str | None, low: int = 1) -> int | None:
@@ -24,34 +38,6 @@ def count(flag: str, text: str | None, low: int = 1) -> int | None:
 def number(flag: str, text: str) -> Any:
     with located(flag):
         return parse_number(text)
-
-
-def _parse_items(flag: str, text: str, form: str) -> dict[str, list[Any]]:
-    """Each name's numbers: one for each of the parts of ``form``, which colons divide."""
-    items: dict[str, list[Any]] = {}
-    for name, value in split_pairs(flag, text, f"a={form},b={form}"):
-        if value.count(":") != form.count(":") or "," in value:
-            raise CurriculumError(
-                f"{flag} takes name={form},name={form}, with decimal points, not {text!r}."
-            )
-        if name in items:
-            raise CurriculumError(f"{flag} gives {name} twice. Keep one.")
-        items[name] = [number(flag, one) for one in value.strip("'\"").split(":")]
-    return items
-
-
-def parse_task(flag: str, text: str) -> dict[str, float]:
-    """Read a task.
-
-    >>> parse_task("--start", "a = 1, b=-2e-1 wind speed=3")
-    {'a': 1.0, 'b': -0.2, 'wind speed': 3.0}
-    """
-    return {name: float(value) for name, (value,) in _parse_items(flag, text, "value").items()}
-
-
-def parse_pairs(flag: str, text: str, form: str) -> dict[str, Any]:
-    """Read ``a=0:1,b=2:3``, if ``form`` is like ``low:high``."""
-    return _parse_items(flag, text, form)
 
 
 def printable(text: str) -> str:

@@ -17,6 +17,8 @@ from curriculum_gym.zoo.config.preset import Preset
 from curriculum_gym.zoo.config.preset_files import FREE_TEXT, load_preset, preset_from_data
 from curriculum_gym.zoo.reporting.runs import flat_settings
 
+# The arm that is made for an env id. Its baselines go by their own names.
+ENV_ARM = "Pathfinder"
 MAX_ARMS = 200
 MAX_RUNS = 10_000
 _MAX_FOLDER_NAME = 60
@@ -35,7 +37,7 @@ class Job(NamedTuple):
 
 
 def plan_arms(
-    sources: Sequence[str],
+    sources: Sequence[str | Preset],
     overrides: Sequence[str] = (),
     sweeps: Sequence[str] = (),
     baselines: bool = False,
@@ -43,8 +45,8 @@ def plan_arms(
     """A checked and uniquely named preset for each arm.
 
     Args:
-        sources: Names or files of presets.
-        overrides: ``key=value`` for every arm.
+        sources: Names or files of presets, or a preset that was made for an env id.
+        overrides: ``key=value`` for every preset that is named.
         sweeps: ``key=value,value,...``. Each preset gets an arm for each combination.
         baselines: Add the baselines of every arm with a curriculum, unless they repeat an arm.
     """
@@ -52,12 +54,17 @@ def plan_arms(
     arms: list[Preset] = []
     derived: list[Preset] = []
     for source in sources:
-        loaded = [load_preset(source, [*overrides, *settings]) for settings in variants.values()]
+        loaded = [
+            preset_from_data(source.to_data() | {"name": ENV_ARM}, source.name, settings)
+            if isinstance(source, Preset)
+            else load_preset(source, [*overrides, *settings])
+            for settings in variants.values()
+        ]
         name = _unused(loaded[0].name, [arm.name for arm in arms], list(variants))
         swept = dict(zip(variants, loaded, strict=True))
         arms += [_changed(preset, name=name + suffix) for suffix, preset in swept.items()]
         if baselines:
-            derived += _baselines(name, swept)
+            derived += _baselines("" if isinstance(source, Preset) else name, swept)
     if baselines and not derived:
         raise CurriculumError(
             "--baselines needs a preset with a 'curriculum', and none of these has one. Add one, "
@@ -159,7 +166,8 @@ def _baselines(name: str, swept: dict[str, Preset]) -> list[Preset]:
         if first and all(_same_training(first, preset) for preset in presets.values()):
             presets = {"": first}
         for suffix, preset in presets.items():
-            baselines.append(_changed(preset, name=f"{name}{suffix} ({kind})"))
+            label = f"{name}{suffix} ({kind})" if name else kind + suffix
+            baselines.append(_changed(preset, name=label))
     return baselines
 
 

@@ -60,7 +60,8 @@ def find_preset(name_or_path: str | PathLike[str], beside: Path = Path()) -> Pat
         raise CurriculumError(f"{path} is a folder with no config.yaml. Name a preset's file.")
     if path.suffix or len(Path(name).parts) > 1:
         raise CurriculumError(f"There is no file {path}. Check the path.")
-    raise unknown("preset", name, shipped)
+    nearest = str(unknown("preset", name, shipped)).partition(" Choose from")[0]
+    raise CurriculumError(f"{nearest} To see them all: curriculum-gym list")
 
 
 def load_preset(name_or_path: str | PathLike[str], overrides: Overrides = ()) -> Preset:

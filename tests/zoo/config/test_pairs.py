@@ -2,7 +2,7 @@ import pytest
 
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.files import with_numbers
-from curriculum_gym.zoo.commands.options import parse_pairs, parse_task
+from curriculum_gym.zoo.config.pairs import parse_pairs, parse_task
 from curriculum_gym.zoo.config.preset_files import parse_overrides
 
 
@@ -36,7 +36,7 @@ def test_a_value_with_an_equals_sign_in_it_stays_whole(text, value):
 
 
 def test_ranges():
-    assert parse_pairs("--bounds", "a=0 : 1 b=2:3", "low:high") == {"a": [0, 1], "b": [2, 3]}
+    assert parse_pairs("--bounds", "a=0 : 1 b=2:3", "low:high") == {"a": (0, 1), "b": (2, 3)}
 
 
 @pytest.mark.parametrize("text", ["", "a", "=1", "a=", "a=0,5", "a=1,a=2", "a=1:2", "a=x,b=1"])
