@@ -40,7 +40,8 @@ def serve(pipe: Connection, lifeline: Connection) -> None:
 
     with contextlib.suppress(EOFError, OSError, Interrupted):
         while True:
-            pipe.send(_train(*pipe.recv(), send_steps))
+            preset, folder = pipe.recv()
+            pipe.send(_train(preset, folder, send_steps))
     # Nothing is left to save, and tearing torch down would take seconds.
     os._exit(128 + signal.SIGTERM)
 

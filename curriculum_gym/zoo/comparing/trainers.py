@@ -1,5 +1,6 @@
 """Start, reuse and stop the processes that train."""
 
+import atexit
 import contextlib
 import multiprocessing
 import os
@@ -30,6 +31,7 @@ class _Trainer:
         self._process.daemon = False  # It may have envs in processes of their own.
         with theirs, watched, _starting(unset):
             self._process.start()
+        atexit.register(self._lifeline.close)  # Or a second Ctrl-C could leave Python waiting.
 
     def train(
         self, job: Job, on_steps: Callable[[int], None], stop: Callable[[], bool]

@@ -6,7 +6,7 @@ from curriculum_gym.errors import CurriculumError
 from curriculum_gym.zoo.config.preset import Preset
 from curriculum_gym.zoo.storage.run_folder import RunFolder
 from curriculum_gym.zoo.storage.run_record import Changes
-from curriculum_gym.zoo.storage.settings import flattened, spell_changes
+from curriculum_gym.zoo.storage.settings import flattened, describe_changes
 
 _GATE_SETTING = re.compile(r"(curriculum|callbacks)\.(.+\.)?gates\.(\d+\.)?(?!type$)[a-z]\w*")
 # DifficultyGateCallback passes its other arguments on to its gate.
@@ -19,7 +19,7 @@ def checked_changes(folder: RunFolder, preset: Preset) -> Changes:
     refused = {key: pair for key, pair in changes.items() if not _may_change(key, preset)}
     if refused:
         raise CurriculumError(
-            f"{folder.path} was started with other settings: {spell_changes(refused)}. Only the "
+            f"{folder.path} was started with other settings: {describe_changes(refused)}. Only the "
             "steps and a gate's settings may change on --resume. For other changes, start a new "
             "run from its weights, with --from and another --out."
         )

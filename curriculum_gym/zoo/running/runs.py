@@ -32,7 +32,7 @@ from curriculum_gym.zoo.storage.run_folder import (
     RunFolder,
     model_file,
 )
-from curriculum_gym.zoo.storage.settings import spell_changes
+from curriculum_gym.zoo.storage.settings import describe_changes
 
 Source = Preset | str | PathLike[str]
 
@@ -131,7 +131,7 @@ def train_in(
             notify(f"{folder.path} holds a finished run. Add --steps N to train it further.")
             return folder.summary()
         if changes:
-            notify(f"From step {folder.steps_saved():,}: {spell_changes(changes)}.")
+            notify(f"From step {folder.steps_saved():,}: {describe_changes(changes)}.")
     else:
         _check_source(folder, start_from)
         if resume:

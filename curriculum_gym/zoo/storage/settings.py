@@ -38,10 +38,10 @@ def flattened(data: Any, prefix: str = "") -> dict[str, Any]:
     return {key: value for part in parts for key, value in part.items()}
 
 
-def spell_changes(changes: Changes) -> str:
+def describe_changes(changes: Changes) -> str:
     """The first few changes, in words."""
     words = {
         key: ["unset" if one is None else one for one in pair] for key, pair in changes.items()
     }
-    spelt = [f"{key} was {old!s:.60} and is now {new!s:.60}" for key, (old, new) in words.items()]
-    return "; ".join(spelt[:8])
+    phrases = [f"{key} was {old!s:.60} and is now {new!s:.60}" for key, (old, new) in words.items()]
+    return "; ".join(phrases[:8])
