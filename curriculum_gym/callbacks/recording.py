@@ -129,6 +129,3 @@ class RecordingCallback(BaseCallback):
         """Record the latest values again after a dump, so that every row has them."""
         if self._logged and next(iter(self._logged)) not in self.logger.name_to_value:
             self._log(self._logged)
-
-
-warn_if_raw_rewards_are_hidden = check_raw_rewards

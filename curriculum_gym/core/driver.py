@@ -63,22 +63,19 @@ class Driver:
         seed: int = 0,
         **offers: Any,
     ) -> None:
-        self.teachers = list(teachers) if isinstance(teachers, list | tuple) else [teachers]
+        given: Any = teachers if isinstance(teachers, list | tuple) else [teachers]
+        self.teachers: list[Teacher] = list(given)
         for one in self.teachers:
             if not isinstance(one, Teacher):
                 raise CurriculumError(
                     f"Give a teacher, like Pathfinder({{'g': 10}}), or a list of them, not {one!r}."
                 )
-        self.setting = (
-            parameters
-            if isinstance(parameters, Setting)
-            else Setting(
-                _declared(parameters),
-                None if horizon is None else check_count("horizon", horizon),
-                seed=check_count("seed", seed, low=0),
-                n_envs=check_count("n_envs", n_envs, most=_MOST_ENVS),
-                **{"has_steps": False, **offers},
-            )
+        self.setting = Setting(
+            _declared(parameters),
+            None if horizon is None else check_count("horizon", horizon),
+            seed=check_count("seed", seed, low=0),
+            n_envs=check_count("n_envs", n_envs, most=_MOST_ENVS),
+            **{"has_steps": False, **offers},
         )
         self._prepare()
         teachers = self.teachers
@@ -154,9 +151,6 @@ class Driver:
         for teacher in self.teachers:
             teacher.update(feedback)
             teacher._is_restored = False
-
-    def update(self, feedback: Feedback) -> None:
-        self.hear(**vars(feedback))
 
     def publish(self, call: Callable[..., object]) -> None:
         """Send changes to envs that draw for themselves, by ``call(method, *arguments)``."""
@@ -306,10 +300,3 @@ def _stored(episode: Episode) -> dict[str, Any]:
     info = {key: value for key, value in episode.info.items() if isinstance(value, kinds)}
     fields = ("task", "total_reward", "success", "length")
     return {name: getattr(episode, name) for name in fields} | {"info": info}
-
-
-env_targets = combined_targets
-
-
-def env_target(teachers: Sequence[Teacher]) -> Task:
-    return combined_targets(teachers)[0]

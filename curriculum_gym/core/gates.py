@@ -150,7 +150,7 @@ class SuccessGate(Gate):
         if count < self._fewest:
             return (
                 f"only {count} of the {self._fewest} episodes that it needs have ended on "
-                "this task. Lower min_episodes, or check that episodes end."
+                "this task. Train for longer, or check that episodes end."
             )
         return (
             f"{self.success_rate:.0%} of the last {count} episodes succeeded, and it needs "

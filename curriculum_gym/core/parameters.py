@@ -27,7 +27,7 @@ class Parameter:
         scale: The coordinate in which paths run straight: the value, its log or its inverse.
         integer: Whether the env takes whole numbers only. Paths are rounded to them.
         choices: What the values 0, 1, 2 and so on stand for. A task holds the index, and may be
-            given a choice that is text by its name.
+            given a choice that is text, true or false as it is.
         ordered: False if no choice lies between two others, so that no path runs through them.
     """
 
@@ -38,7 +38,7 @@ class Parameter:
     kind: Kind = "dynamics"
     scale: Scale = "linear"
     integer: bool = False
-    choices: tuple[str | float, ...] = ()
+    choices: tuple[str | bool | float, ...] = ()
     ordered: bool = True
 
     def __post_init__(self) -> None:
@@ -72,6 +72,8 @@ class Parameter:
             if value not in self.choices:
                 raise unknown(f"choice of {self.name}:", value, self.choices)
             value = self.choices.index(value)
+        elif isinstance(value, bool) and any(value is choice for choice in self.choices):
+            value = [value is choice for choice in self.choices].index(True)
         number = check_number(self.name, value, self.low, self.high)
         if self.integer and not number.is_integer():
             raise CurriculumError(f"{self.name} takes whole numbers only, not {number:g}.")
@@ -152,8 +154,9 @@ def format_task(task: Mapping[str, float], parameters: Iterable[Parameter] = ())
     choices = {one.name: one.choices for one in parameters if one.choices}
 
     def shown(name: str, value: float | str) -> str:
-        named = choices[name][round(float(value))] if name in choices else value
-        return named if isinstance(named, str) else f"{float(value):.4g}"
+        if name in choices and not isinstance(value, str):
+            value = choices[name][round(value)]
+        return str(value) if isinstance(value, str | bool) else f"{value:.4g}"
 
     return ", ".join(f"{name}={shown(name, value)}" for name, value in task.items())
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.files.numerals import NUMBER_FIX, as_number
-from curriculum_gym.files.text import read_text
+from curriculum_gym.files.text import check_decoded, read_text
 
 MAX_BYTES = 4_000_000
 MAX_LINES = 200_000
@@ -48,6 +48,8 @@ def read_table(path: str | PathLike[str]) -> Table:
     except csv.Error as error:
         raise CurriculumError(f"{path} is not a CSV file ({error}). Save it as one.") from None
     rows = _checked_rows(path, rows, len(header))
+    for number, cells in [(line, header), *rows] if "\ufffd" in text else ():
+        check_decoded(f"{path}, line {number}", ", ".join(cells))
     if not rows:
         return Table([], {})
     lines = [line for line, _ in rows]

@@ -9,7 +9,7 @@ import yaml
 
 from curriculum_gym.errors import CurriculumError, located
 from curriculum_gym.files.numerals import NUMBER, NUMBER_FIX, as_number, check_commas
-from curriculum_gym.files.text import BACKSLASH_FIX, read_text
+from curriculum_gym.files.text import BACKSLASH_FIX, check_decoded, read_text
 
 MAX_DEPTH = 32
 MAX_VALUES = 50_000
@@ -130,6 +130,7 @@ def _check_events(text: str, source: str) -> None:
             open_nodes.append([event.anchor, total, 0])
             total, depth = total + 1, depth + 1
         elif isinstance(event, yaml.ScalarEvent):
+            check_decoded(where, event.value)
             # A long text counts as many values, or aliases could multiply it unnoticed.
             sizes[event.anchor] = (1 + len(event.value) // 100, 0)
             total += sizes[event.anchor][0]

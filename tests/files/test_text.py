@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from curriculum_gym.errors import CurriculumError
-from curriculum_gym.files import as_path, read_text
+from curriculum_gym.files import as_path, read_text, read_yaml
+from curriculum_gym.files.tables import read_table
 
 
 def saved(folder, text, encoding):
@@ -13,8 +14,15 @@ def saved(folder, text, encoding):
 
 @pytest.mark.parametrize(("words", "encoding"), [("Größe", "cp1252"), ("重力", "gbk")])
 def test_a_code_page_is_refused_by_line_and_never_guessed(tmp_path, words, encoding):
-    with pytest.raises(CurriculumError, match=r"line 2: .*Save it as UTF-8"):
-        read_text(saved(tmp_path, f"steps: 100\ndescription: {words}\n", encoding))
+    for read, text in ((read_yaml, f"g: 1\nname: {words}"), (read_table, f"g,name\n1,{words}")):
+        with pytest.raises(CurriculumError, match=r"line 2: .*Save it as UTF-8"):
+            read(saved(tmp_path, text, encoding))
+
+
+@pytest.mark.parametrize(("words", "encoding"), [("Größe à", "cp1252"), ("重力", "gbk")])
+def test_a_code_page_in_a_comment_does_no_harm(tmp_path, words, encoding):
+    assert read_yaml(saved(tmp_path, f"# {words}\nsteps: 100\n", encoding)) == {"steps": 100}
+    assert read_table(saved(tmp_path, f"# {words}\ng\n1\n", encoding)).columns == {"g": [1]}
 
 
 @pytest.mark.parametrize(

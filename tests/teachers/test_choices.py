@@ -105,3 +105,9 @@ def test_messages_name_the_choice():
 def test_a_malformed_choice_is_refused(spec):
     with pytest.raises(cg.CurriculumError):
         declare("terrain", spec)
+
+
+def test_true_and_false_name_their_choices_in_any_order():
+    flag = declare("hard", {"choices": [True, False]})
+    assert [flag.check(value) for value in (True, False, 0, 1)] == [0, 1, 0, 1]
+    assert format_task({"hard": 0}, [flag]) == "hard=True"

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-import curriculum_gym as cg
-from curriculum_gym.core.driver import Driver, env_target
+from curriculum_gym.core.driver import Driver
+from curriculum_gym.core.team import combined_targets
 from curriculum_gym.envs.point_mass_batch import PointMassGateBatch
 from curriculum_gym.zoo import train
 from curriculum_gym.zoo.config.preset_files import load_preset
@@ -16,12 +16,14 @@ def test_presets_differ_only_in_their_curriculum_and_end_on_the_target(name):
     for key in ("env", "algorithm", "steps", "eval"):
         assert getattr(preset, key) == getattr(baseline, key)
     moved = {"uniform": ["gate_position"], "best": ["drag"]}.get(name, [])
-    assert env_target(preset.curricula()) == {key: TARGET[key] for key in ["gate_width", *moved]}
+    assert combined_targets(preset.curricula())[0] == {
+        key: TARGET[key] for key in ["gate_width", *moved]
+    }
 
 
 def test_gate_uniform_spreads_over_every_position_and_width():
     batch = PointMassGateBatch(2000)
-    driver = Driver(load_preset("gate-uniform").curricula(), cg.Setting(batch.get_parameters()))
+    driver = Driver(load_preset("gate-uniform").curricula(), batch.get_parameters())
     driver.publish(batch.call)
     tasks = batch.reset(seed=0)[0][:, 4:]
     assert tasks.min(axis=0).tolist() == [-4, 0.5, 0]

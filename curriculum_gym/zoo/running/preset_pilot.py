@@ -63,9 +63,7 @@ class PresetPilot:
             # As in `train`: a seed gives the same run only with the same number of threads.
             stack.callback(th.set_num_threads, th.get_num_threads())
             th.set_num_threads(1)
-            env = stack.enter_context(
-                agent_building.opened(agent_building.make_training_env(preset))
-            )
+            env = stack.enter_context(closing(agent_building.make_training_env(preset)))
             model = agent_building.make_model(preset, env)
             model.set_logger(Logger(None, []))
             if self.steps:
@@ -78,11 +76,13 @@ class PresetPilot:
 
 def _roll_out(model: Any, steps: int) -> np.ndarray:
     """The forces ``[T, N, K]`` under an SB3 agent's stochastic policy."""
+    from curriculum_gym.callbacks.acting import Actor
+
     env = model.get_env()
-    observations, state, starts = env.reset(), None, np.ones(env.num_envs, dtype=bool)
+    actor = Actor(model, env, deterministic=False)
+    observations, starts = env.reset(), np.ones(env.num_envs, dtype=bool)
     forces = []
     for _ in range(steps):
-        actions, state = model.predict(observations, state, starts, deterministic=False)
-        observations, _, starts, infos = env.step(actions)
+        observations, _, starts, infos = env.step(actor(observations, starts))
         forces.append([info["forces"] for info in infos])
     return np.array(forces)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import curriculum_gym as cg
-from curriculum_gym.core.driver import env_targets
 from curriculum_gym.core.parameters import TEMPERATURE
+from curriculum_gym.core.team import combined_targets
 from curriculum_gym.teachers.specs import as_curricula
 from curriculum_gym.zoo.comparing.baselines import baseline_curricula
 from curriculum_gym.zoo.config.preset_files import preset_from_data
@@ -49,7 +49,7 @@ def test_every_baseline_is_scored_on_the_teachers_own_targets(given, names):
     found = baseline_curricula(given)
     assert list(found) == names
     for specs in found.values():
-        assert env_targets(at_a_quarter(specs)) == env_targets(at_a_quarter(given))
+        assert combined_targets(at_a_quarter(specs)) == combined_targets(at_a_quarter(given))
 
 
 @pytest.mark.parametrize("kind", ["CURROT", "Pathfinder"])
