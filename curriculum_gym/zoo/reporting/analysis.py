@@ -31,8 +31,9 @@ class Analysis(NamedTuple):
 
     @property
     def stalls(self) -> list[Stall]:
-        """One for each arm in which some run stopped short of its target."""
-        return list(filter(None, map(stall, self.arms)))
+        """One for each arm in which some run stopped short of its target, unless all ran alike."""
+        is_moot = {one.final.outcome for one in self.comparisons} == {Outcome.IDENTICAL}
+        return [] if is_moot else list(filter(None, map(stall, self.arms)))
 
     @property
     def cautions(self) -> list[str]:

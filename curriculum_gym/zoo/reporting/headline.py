@@ -48,7 +48,7 @@ def _outcome(first: ArmResult, comparisons: Sequence[Comparison]) -> Headline:
         cause = (
             "Seed for seed, every arm trained and scored exactly alike, so what sets them apart "
             "had no effect, and further runs would be alike too. If they differ in their tasks, "
-            f"the env ignores those knobs. To see which ones act, run: curriculum-gym knobs {env}"
+            f"those knobs did nothing here. To see which ones act, run: curriculum-gym knobs {env}"
         )
         return Headline("The arms came out identical", [cause, _ended(first)])
 

@@ -51,11 +51,14 @@ def test_arms_are_identical_only_if_they_trained_alike(analysed, write_arm, file
     folders = [write_arm(name, [4, 7]) for name in "abc"]
     for folder, loss in zip(folders, losses, strict=True):
         for seed in (0, 1):
-            files(folder / f"seed-{seed}").progress([400], train__loss=[loss + seed])
+            files(folder / f"seed-{seed}").progress([400], train__loss=[loss + seed]).summary(
+                reached_target=False
+            )
     analysis = analysed(*folders)
     text = " ".join([*analysis.headline.paragraphs, *analysis.cautions])
     assert analysis.headline.title == title
     assert ("curriculum-gym knobs Pendulum-v1" in text) == (losses[2] == 1)
+    assert bool(analysis.stalls) == (losses[2] != 1)
     assert ("Run at least" in text) == (losses[1] != 1)
 
 

@@ -16,7 +16,10 @@ import pytest
 from PIL import Image
 
 from curriculum_gym.errors import CurriculumError
+from curriculum_gym.zoo import train
+from curriculum_gym.zoo.cli import main
 from curriculum_gym.zoo.commands.report import report
+from curriculum_gym.zoo.config.preset_files import preset_from_data
 from curriculum_gym.zoo.reporting.csv_files import as_text
 from curriculum_gym.zoo.reporting.score_maps import final_maps
 from curriculum_gym.zoo.reporting.study import read_study
@@ -105,6 +108,48 @@ def test_the_page_animates_the_map_and_says_what_sets_the_arms_apart(write_arm, 
 def command_on(page):
     found = re.search(r'id="reproduce">.*?<code>(.*?)</code>', page.read_text("utf-8"), re.DOTALL)
     return found and shlex.split(html.unescape(found[1]))
+
+
+TINY = """
+env: {id: Pendulum-v1, kwargs: {max_episode_steps: 8}, wrapper: {attributes: {g: [1, 12]}}}
+algorithm: {type: PPO, n_steps: 16, batch_size: 16, n_epochs: 1, policy_kwargs: {net_arch: [4]}}
+curriculum: {path: {type: Line, g: [2, 10]}, pace: Constant}
+steps: 999
+eval: {episodes: 1, probes: false, every: 32}
+"""
+
+
+def test_the_command_on_the_page_reproduces_its_csv_files(tmp_path, monkeypatch):
+    def train_here(jobs, *_):
+        for job in jobs:
+            train(preset_from_data(job.preset, "job"), out=job.folder)
+
+    # Worker processes and pictures take most of a study's time, and change no number.
+    monkeypatch.setattr("curriculum_gym.zoo.comparing.running.run_jobs", train_here)
+    monkeypatch.setattr("curriculum_gym.zoo.reporting.report.pictures", lambda _: [])
+    monkeypatch.setattr("curriculum_gym.zoo.reporting.run_plot._save", lambda _, path: None)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.chdir(tmp_path)
+    (preset := tmp_path / "my preset.yaml").write_text(TINY)
+    options = "--sweep algorithm.gamma=0.5,0.9 --set seed=3 --steps 32 --seeds 1 --threshold -40"
+
+    def run(words):
+        with pytest.raises(SystemExit, match="0"):
+            main(words)
+
+    run(["compare", str(preset), *options.split(), "--out", "first"])
+    run(["report", "first", "--metric", "discounted_return", "--threshold", "-40"])
+    command = command_on(tmp_path / "first/report.html")
+    assert str(tmp_path) not in shlex.join(command)
+    run(command[1:])
+    (again,) = (tmp_path / "runs").iterdir()
+    for name in ("report-arms.csv", "report-runs.csv", "report-curves.csv"):
+        first, second = (
+            [row | {"seconds": ""} for row in rows(folder / name)]
+            for folder in (tmp_path / "first", again)
+        )
+        assert first == second
+        assert len({row["arm"] for row in first}) == 2
 
 
 def test_the_stored_command_and_order_outlive_a_new_report(write_arm):

@@ -1,5 +1,6 @@
 """What a trainer was taught and how it did, by step: in all, by family and by difficulty."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -48,7 +49,7 @@ def trainer_panels(log: TrainerLog) -> Iterator[Panel]:
             scores[label] = Trace.of_means(np.array([*logs], float), np.array(values))
     lines = {words: scores}
     for ending, title in _TITLES.items():
-        keys = [key for key in log.traces if key.rpartition("/")[2] == ending]
+        keys = [key for key in log.traces if re.fullmatch(f"(curriculum/(.+/)?)?{ending}", key)]
         lines[title] = {"/".join(key.split("/")[1:-1]): log.traces[key] for key in keys}
     for title, traces in lines.items():
         if traces:

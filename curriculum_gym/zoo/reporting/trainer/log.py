@@ -70,20 +70,18 @@ class TrainerLog(NamedTuple):
     def breakdowns(self) -> dict[str, dict[str, list[Count]]]:
         """The counts by family if there are several, and by the values of each parameter."""
         found: dict[str, dict[float | str, list[Count]]] = defaultdict(lambda: defaultdict(list))
+        is_mix = len({one.family for one in self.counts}) > 1
         for one in self.counts:
-            if one.parameter is None or one.value is None:
-                found["family"][one.family] += [one] * (one.parameter is None)
-            else:
-                found[f"{one.parameter} in {one.family}" if one.family else one.parameter][
-                    one.value
-                ].append(one)
+            if one.value is not None:
+                found[f"{one.parameter}{f' in {one.family}' * is_mix}"][one.value].append(one)
+            elif is_mix:
+                found["family"][one.family].append(one)
         return {
             name: {
-                value if isinstance(value, str) else f"{value:.4g}": own[value]
+                value if isinstance(value, str) else f"{value:g}": own[value]
                 for value in sorted(own, key=lambda value: 0 if isinstance(value, str) else value)
             }
             for name, own in found.items()
-            if name != "family" or len(own) > 1
         }
 
 
