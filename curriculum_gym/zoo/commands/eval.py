@@ -15,7 +15,8 @@ from curriculum_gym.zoo.commands.eval_sets import (
     with_names,
     write_map,
 )
-from curriculum_gym.zoo.commands.options import count, parse_task, print_values, say
+from curriculum_gym.zoo.commands.options import count, print_values, say
+from curriculum_gym.zoo.config.pairs import parse_task
 from curriculum_gym.zoo.running.progress import progress_bar
 from curriculum_gym.zoo.storage import run_folder
 from curriculum_gym.zoo.storage.run_folder import RunFolder, model_file
@@ -80,7 +81,7 @@ def eval(
     # Tries that all took the likeliest action would be one try over again.
     samples = False if (changes["tries"] or 1) > 1 else None
     changes["deterministic"] = samples if deterministic is None else deterministic
-    values = parse_task("--task", ",".join(task)) if task else {}
+    values = parse_task("--task", ",".join(task), names=True) if task else {}
     first_seed = count("--seed", seed, low=0)
     other = model_file(against) if against else None
     if grid:

@@ -6,7 +6,7 @@ from curriculum_gym.errors import CurriculumError
 from curriculum_gym.zoo.config.preset import Preset
 from curriculum_gym.zoo.storage.run_folder import RunFolder
 from curriculum_gym.zoo.storage.run_record import Changes
-from curriculum_gym.zoo.storage.settings import flattened, describe_changes
+from curriculum_gym.zoo.storage.settings import describe_changes, flattened
 
 _GATE_SETTING = re.compile(r"(curriculum|callbacks)\.(.+\.)?gates\.(\d+\.)?(?!type$)[a-z]\w*")
 # DifficultyGateCallback passes its other arguments on to its gate.

@@ -42,6 +42,7 @@ def arrival(teachers: list[Teacher]) -> dict[str, Any]:
         return {}
     obstacles = [obstacle for teacher in teachers if (obstacle := teacher.obstacle())]
     if not obstacles:
-        return {"reached_target": True}
+        verdict = " ".join(one.verdict() for one in teachers if hasattr(one, "verdict"))
+        return {"reached_target": True} | ({"verdict": verdict} if verdict else {})
     place = {name: float(value) for teacher in teachers for name, value in teacher.task.items()}
     return {"reached_target": False, "stopped_at": place, "obstacle": " ".join(obstacles)}

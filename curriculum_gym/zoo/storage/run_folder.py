@@ -21,7 +21,7 @@ from curriculum_gym.zoo.config.used_files import FILES, as_stored, keep_copies
 from curriculum_gym.zoo.storage import run_record
 from curriculum_gym.zoo.storage.csv_files import Columns, as_columns, as_csv, read_rows
 from curriculum_gym.zoo.storage.run_record import Changes, RunRecord
-from curriculum_gym.zoo.storage.settings import flattened, describe_changes, to_yaml
+from curriculum_gym.zoo.storage.settings import describe_changes, flattened, to_yaml
 from curriculum_gym.zoo.storage.task_tables import TaskTable, read_scores, read_taught
 from curriculum_gym.zoo.storage.writing import writing
 

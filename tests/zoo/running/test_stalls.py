@@ -3,6 +3,7 @@
 import shlex
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from curriculum_gym.errors import CurriculumError
 from curriculum_gym.zoo import RunFolder, train
 from curriculum_gym.zoo.evaluating.scoring import read_weights
 from curriculum_gym.zoo.running import runs
+from curriculum_gym.zoo.running.summary import arrival
 
 FINISHED = Path(__file__).parents[2] / "fixtures" / "format-1" / "finished"
 EASED = "curriculum.gates.0.threshold=0"
@@ -45,6 +47,13 @@ def test_a_stuck_run_says_where_and_why_and_arrives_once_its_gate_is_eased(ledge
     # The first command, repeated by a job script, keeps the changes and has nothing to do.
     assert "finished" in cli("train", "ledge.yaml", "--out", "run", "--resume")
     assert ledge.summary() == summary
+
+
+def test_a_teacher_that_has_arrived_adds_its_verdict():
+    silent = SimpleNamespace(obstacle=lambda: None)
+    judge = SimpleNamespace(obstacle=lambda: None, verdict=lambda: "It needed no curriculum.")
+    assert arrival([silent]) == {"reached_target": True}
+    assert arrival([silent, judge])["verdict"] == "It needed no curriculum."
 
 
 def test_the_recorded_command_repeats_the_run(ledge, cli):
