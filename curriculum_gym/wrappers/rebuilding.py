@@ -108,6 +108,10 @@ class Rebuilding(Valued):
         places = changes(start, snapshot(env))
         pins = pin_values(env, {path: places[path] for path in edited})
         self._edits = {path: (pin.value, pin.entries) for path, pin in pins.items()}
+        # The constructor's other numbers, which the user or another wrapper may yet move.
+        built_on, _, _, state = self._constructor.uses
+        numbers = {name for name, one in self._pristine.items() if isinstance(one, SCALARS)}
+        self._inputs = (numbers & built_on & vars(env).keys()) - self._derived - state
 
     def update(self, task: Task) -> None:
         values = self.values(task)
@@ -128,12 +132,11 @@ class Rebuilding(Valued):
                 {name: one for name, one in self._spaces.items() if name in vars(env)}
             )
             self._is_new = True
-        elif self._derived:
+        else:
+            self._edits |= {(name,): (vars(env)[name], None) for name in self._inputs}
             twin = self._build(values)
             self._derived |= self._differences(twin)
-            env.__dict__.update(
-                {name: vars(twin)[name] for name in self._derived & vars(twin).keys()}
-            )
+            env.__dict__.update({name: getattr(twin, name, None) for name in self._derived})
         env._built_for = values
 
     def before_reset(self, reset: Reset) -> None:

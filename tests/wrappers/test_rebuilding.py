@@ -78,6 +78,13 @@ def test_cartpole_moves_as_one_built_to_that_size():
     assert env.step(1)[0][[1, 3]] == pytest.approx([0.01 * (2.5 - 0.5 * spin), 0.01 * spin])
 
 
+def test_two_wrappers_may_each_move_a_part_of_one_derived_value():
+    inner = cg.CurriculumWrapper(Field(), attributes={"width": (1.0, 9.0)})
+    env = cg.CurriculumWrapper(inner, attributes={"density": (1.0, 9.0)})
+    for width, density in [(3, 1), (3, 5), (4, 2), (2, 2), (2, 1)]:
+        assert felt(env, width=width, density=density) == 6 * width * density
+
+
 def test_an_env_is_not_built_again_for_an_attribute_that_it_only_stores():
     built = []
 
