@@ -25,7 +25,10 @@ def headline(arms: Sequence[ArmResult], comparisons: Sequence[Comparison]) -> He
     if not arms:
         return Headline("No run has finished", [])
     found = _outcome(arms[0], comparisons)
-    for arm in arms:
+    # That is a teacher's own guess. Beating the arm that had only the target refutes it.
+    alone = [one for one in comparisons if "target only" in one.rival.name]
+    verdicts = [verdict for one in alone for verdict in (one.final, one.speed) if verdict]
+    for arm in [] if any(one.outcome == Outcome.WORSE for one in verdicts) else arms:
         if 2 * (count := sum(map(needed_no_curriculum, arm.runs))) > len(arm.runs):
             unaided = (
                 f"The target probably needs no curriculum: in {count} of {len(arm.runs)} runs of "

@@ -103,3 +103,12 @@ def test_it_says_when_no_curriculum_was_needed(
         run.progress([1, 400], curriculum__needed_curriculum=[0, flag])
     last = analysed(folder).headline.paragraphs[-1]
     assert ("needs no curriculum" in last) == is_said == ("in 2 of 3 runs of “a”" in last)
+
+
+@pytest.mark.parametrize(("alone", "is_said"), [(LOW, False), (MIXED, True)])
+def test_beating_the_target_alone_refutes_that(analysed, write_arm, files, alone, is_said):
+    folder = write_arm("a", MIDDLE)
+    for run in folder.iterdir():
+        files(run).summary(reached_target=True).progress([400], curriculum__needed_curriculum=[0])
+    headline = analysed(folder, write_arm("a (target only)", alone)).headline
+    assert ("needs no curriculum" in headline.paragraphs[-1]) == is_said
