@@ -32,7 +32,8 @@ def describe(data: Any, features: Features | None) -> Matrix:
     for place, cells in given.items():
         with located(place):
             blocks.append(_narrowed(_standardised(_as_numbers(cells, len(data)))))
-    return np.hstack([np.ones((len(data), 1), np.float32), *blocks])
+    # Row by row in memory, since each step reads a few rows of very many.
+    return np.ascontiguousarray(np.hstack([np.ones((len(data), 1), np.float32), *blocks]))
 
 
 def text_features(texts: Sequence[str]) -> Matrix:
