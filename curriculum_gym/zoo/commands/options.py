@@ -11,7 +11,6 @@ from rich.text import Text
 
 from curriculum_gym.errors import check_count, located
 from curriculum_gym.files import parse_number
-from curriculum_gym.zoo.config.pairs import parse_task as parse_task
 
 
 def option(

@@ -15,7 +15,7 @@ from curriculum_gym.zoo.running.progress import progress_bar
 from curriculum_gym.zoo.storage import run_folder
 
 # The best return is a maximum over noisy scores, and so no result.
-_NOT_IN_TABLE = ("format", "obstacle", "best_eval_return")
+_NOT_IN_TABLE = ("format", "obstacle", "verdict", "best_eval_return")
 
 
 def train(
@@ -67,6 +67,8 @@ def train(
     if summary.get("reached_target") is False:
         say(f"The target was not reached. {summary['obstacle']}")
         say(f"To go on: curriculum-gym train {place} --resume --steps {2 * summary['steps']}")
+    if "verdict" in summary:
+        say(summary["verdict"])
     if made:
         leave_preset(made, folder.path)
     say(f"Plot: {folder.path / run_folder.PLOT}")

@@ -1,23 +1,30 @@
 """What an env offers to be moved, and how a preset declares it."""
 
-import inspect
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from curriculum_gym.core.parameters import Parameter
-from curriculum_gym.errors import unknown
+from curriculum_gym.errors import CurriculumError, unknown
+from curriculum_gym.wrappers.constructor import Constructor
 from curriculum_gym.wrappers.disturbances import DISTURBANCES
-from curriculum_gym.wrappers.listing import Knob, list_knobs
+from curriculum_gym.wrappers.listing import list_knobs
 from curriculum_gym.wrappers.probe import takes_tasks
 from curriculum_gym.zoo.config.preset import EnvSettings
 
-# The kind of knob that an env has declared itself. Other kinds are arguments of the wrapper.
 DECLARED = "parameters"
 
 Env = gym.Env[Any, Any]
+
+
+class Knob(NamedTuple):
+    """A name, the wrapper's argument that takes it or else ``DECLARED``, and the env's value."""
+
+    name: str
+    kind: str
+    value: Any
 
 
 def declared_parameters(env: Env) -> dict[str, Parameter]:
@@ -30,9 +37,9 @@ def find_knobs(env: Env) -> dict[str, list[Knob]]:
     """Each name's ways in, the cheapest first. Pendulum's ``g`` is an attribute and an argument."""
     declared = declared_parameters(env)
     found = {name: [Knob(name, DECLARED, one.default)] for name, one in declared.items()}
-    for knob in list_knobs(env):
-        if knob.name not in declared:
-            found.setdefault(knob.name, []).append(knob._replace(value=_plain(knob.value)))
+    for name, kind, value in list_knobs(env):
+        if name not in declared:
+            found.setdefault(name, []).append(Knob(name, kind, _plain(value)))
     return found
 
 
@@ -42,15 +49,18 @@ def find_knob(env: Env, name: str) -> list[Knob]:
     if name in listed:
         return listed[name]
     ways = [Knob(name, "attributes", value) for value in _attribute(env.unwrapped, name)]
-    signature = inspect.signature(type(env.unwrapped)).parameters
-    arguments = {key: one.default for key, one in signature.items() if one.default is not one.empty}
-    arguments |= env.spec.kwargs if env.spec else {}
+    arguments = Constructor(env.unwrapped).arguments
     if name in arguments:
         ways.append(Knob(name, "kwargs", arguments[name]))
     if not ways and name.partition(".")[0] in DISTURBANCES:
         ways.append(Knob(name, "disturbances", 0 if name == "action_delay" else 0.0))
     if not ways:
         raise unknown("knob", name, [*listed, *DISTURBANCES])
+    if not isinstance(ways[0].value, str | int | float | None):
+        raise CurriculumError(
+            f"{name} holds a {type(ways[0].value).__name__}, and a flag can give only numbers and "
+            "names. In a preset, list its values as {choices: [...]} under env.wrapper."
+        )
     return ways
 
 

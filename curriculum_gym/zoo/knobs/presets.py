@@ -1,5 +1,6 @@
 """Make a preset from an env id, its knobs and their targets."""
 
+import json
 import os
 import re
 import warnings
@@ -9,16 +10,14 @@ from typing import Any
 
 import gymnasium as gym
 
-from curriculum_gym.core.parameters import Parameter
 from curriculum_gym.errors import CurriculumError, CurriculumWarning, located
-from curriculum_gym.wrappers.listing import Knob
 from curriculum_gym.zoo.building.env_building import make_env
 from curriculum_gym.zoo.config.pairs import Values, spell_values
 from curriculum_gym.zoo.config.preset import EnvSettings, Preset
 from curriculum_gym.zoo.config.preset_files import find_preset, preset_from_data
 from curriculum_gym.zoo.knobs.agents import stock_agent
-from curriculum_gym.zoo.knobs.candidates import DECLARED, find_knob, with_knob
-from curriculum_gym.zoo.knobs.ranges import check_values, range_around
+from curriculum_gym.zoo.knobs.candidates import DECLARED, Knob, find_knob, with_knob
+from curriculum_gym.zoo.knobs.ranges import as_list, check_values, completed, is_number
 from curriculum_gym.zoo.knobs.trials import Trials, is_endless
 
 STEPS, TIME_LIMIT = 100_000, 1000
@@ -78,97 +77,62 @@ def preset_for_env(
             notify(f"Episodes may never end, so they are cut at {TIME_LIMIT:,} steps.")
             kwargs = settings.kwargs | {"max_episode_steps": TIME_LIMIT}
             settings = settings.model_copy(update={"kwargs": kwargs})
+    teacher = None
+    if ways:
+        settings, teacher = _taught(Trials(settings, _EFFORT), ways, ranges, targets, notify)
+    section = preparation | settings.model_dump(exclude_unset=True)
+    section["wrappers"] = [*settings.wrappers, *preparation.get("wrappers", [])]
+    data: dict[str, Any] = {
+        "name": env_id.rpartition(":")[2],
+        "env": section,
+        "algorithm": algorithm,
+    }
+    data |= {"steps": STEPS, "eval": {"episodes": 16}, "curriculum": teacher}
+    rest = {key: value for key, value in overrides.items() if key.partition(".")[0] != "env"}
+    # JSON turns the tuples into the lists that a file would hold.
+    return preset_from_data(json.loads(json.dumps(data)), env_id, rest)
+
+
+def _taught(
+    trials: Trials,
+    ways: Mapping[str, list[Knob]],
+    ranges: Mapping[str, Values],
+    targets: Mapping[str, Values],
+    notify: Callable[[str], None],
+) -> tuple[EnvSettings, dict[str, Any]]:
+    """The env whose wrapper declares the knobs, and the teacher that moves them."""
     teacher: dict[str, Any] = {"type": "Pathfinder", "target": {}}
-    trials, declared = Trials(settings, _EFFORT) if ways else None, []
+    declarations = []
     for name in ways:
-        assert trials
         with located(name):
-            values, target = _completed(trials, ways[name][0], ranges.get(name), targets.get(name))
-            trials, knob = _way_in(trials, ways[name], values, target, notify)
+            values, target = completed(trials, ways[name][0], ranges.get(name), targets.get(name))
+            trials, knob = _way_in(trials, ways[name], [*values, *as_list(target)], notify)
             check_values(trials, knob, values)
         notify(_describe(knob, values, target))
-        declared.append((knob, _declaration(values)))
-        if isinstance(values, list) and not isinstance(_items(target)[0], str):
-            indices = sorted(map(values.index, _items(target)))  # Only text goes by its name.
+        declarations.append((knob, _declaration(values)))
+        if isinstance(values, list) and not isinstance(as_list(target)[0], str):
+            indices = sorted(map(values.index, as_list(target)))  # Only text goes by its name.
             target = indices if len(indices) > 1 else indices[0]
         elif knob.kind == DECLARED and name in ranges:
             teacher.setdefault("bounds", {})[name] = values
         teacher["target"][name] = target
-    settings = trials.settings if trials else settings
-    for knob, spec in declared:
-        settings = with_knob(settings, knob, spec)
-    section = preparation | settings.model_dump(exclude_unset=True)
-    section["wrappers"] = [*settings.wrappers, *preparation.get("wrappers", [])]
-    data = {"name": env_id.rpartition(":")[2], "env": section, "algorithm": algorithm}
-    data |= {"steps": STEPS, "eval": {"episodes": 16}, "curriculum": teacher if ways else None}
-    rest = {key: value for key, value in overrides.items() if key.partition(".")[0] != "env"}
-    return preset_from_data(_listed(data), env_id, rest)
-
-
-def _completed(
-    trials: Trials, knob: Knob, values: Values | None, target: Values | None
-) -> tuple[Any, Any]:
-    """The knob's range or choices, and its target, with what was left out filled in."""
-    name, own, is_own = knob.name, knob.value, target is None
-    if isinstance(target, list) and not all(isinstance(one, str) for one in target):
-        raise CurriculumError(
-            "A target is one value, a range, or names of choices, with decimal points: "
-            f"--target {name}=0.5, or --target {name}=0.5:2."
-        )
-    if values is not None and not isinstance(values, tuple | list):
-        raise CurriculumError(f"--knob takes a range or choices, like {name}=0.5:2 or {name}=a,b.")
-    if any(isinstance(span, tuple) and span[0] >= span[1] for span in (values, target)):
-        raise CurriculumError(f"A range has its lower end first, like {name}=0.5:2.")
-    target = own if is_own else target
-    ends = _items(target)
-    if knob.kind == DECLARED:
-        return _of_declared(trials.declared[name], values, ends), target
-    if _is_number(own) and not isinstance(values, list) and not all(map(_is_number, ends)):
-        raise CurriculumError(f"It holds a number, and the target {target!r} is none.")
-    if values is None and not _is_number(own):
-        values = [False, True] if isinstance(own, bool) else list(dict.fromkeys([own, *ends]))
-    if isinstance(values, list):
-        is_inside = all(end in values for end in ends)
-        if len(set(map(repr, values))) < max(2, len(values)):
-            raise CurriculumError(f"Give two choices or more, each once, like --knob {name}=a,b.")
-    else:
-        if not _is_number(own):
-            raise CurriculumError(f"It is no number. List its choices, like --knob {name}=a,b.")
-        kind = int if all(type(one) is int for one in [own, *ends, *(values or ())]) else float
-        ends = [kind(end) for end in ends]
-        values = tuple(map(kind, values or range_around(trials, knob, ends)))
-        target = tuple(ends) if len(ends) > 1 else ends[0]
-        is_inside = values[0] <= ends[0] and ends[-1] <= values[1]
-    if not is_inside:
-        whose = "The env's own value" if is_own else "The target"
-        raise CurriculumError(
-            f"{whose}, {spell_values(target)}, is outside --knob {name}={spell_values(values)}. "
-            "Widen that, or give a --target inside it."
-        )
-    return values, target
-
-
-def _of_declared(parameter: Parameter, values: Any, ends: list[Any]) -> Any:
-    """The env's own bounds hold, and Pathfinder checks the target against narrower ones."""
-    if isinstance(values, list):
-        raise CurriculumError("The env declares its values. Leave out --knob, or give a range.")
-    for end in ends:
-        parameter.check(end)
-    return tuple(map(parameter.check, values or (parameter.low, parameter.high)))
+    settings = trials.settings
+    for knob, declaration in declarations:
+        settings = with_knob(settings, knob, declaration)
+    return settings, teacher
 
 
 def _way_in(
-    trials: Trials, ways: list[Knob], values: Any, target: Any, notify: Callable[[str], None]
+    trials: Trials, ways: list[Knob], tried: list[Any], notify: Callable[[str], None]
 ) -> tuple[Trials, Knob]:
     """How to move the knob, and the env to move it in: a flag may have to be switched on."""
-    tried = [*values, *_items(target)]
     knob, effect = trials.effect(ways, tried)
     if effect:
         return trials, knob
     flag = trials.switch_for(ways, tried)
     if flag and flag.name not in trials.settings.kwargs:
         notify(f"{knob.name} has an effect only with {flag.name}=True, so that is set.")
-        return _way_in(trials.switched_on(flag), ways, values, target, notify)
+        return _way_in(trials.switched_on(flag), ways, tried, notify)
     reason = "An agent may yet reach what random actions did not."
     if flag:
         reason = f"It has one with {flag.name}=True."
@@ -181,11 +145,8 @@ def _way_in(
 
 def _declaration(values: Any) -> Any:
     if isinstance(values, list):
-        is_ordered = all(map(_is_number, values)) and values in (
-            sorted(values),
-            sorted(values)[::-1],
-        )
-        return {"choices": values, "ordered": is_ordered}
+        is_rising = all(map(is_number, values)) and values == sorted(values)
+        return {"choices": values, "ordered": is_rising}
     low, high = values
     is_wide = isinstance(low, float) and 0 < _WIDE * low <= high
     return {"low": low, "high": high, "scale": "log"} if is_wide else values
@@ -201,18 +162,3 @@ def _describe(knob: Knob, values: Any, target: Any) -> str:
         f"{knob.name} {span}. The target is {spell_values(target)}, and the env's own value is "
         f"{spell_values(knob.value)}."
     )
-
-
-def _items(values: Any) -> list[Any]:
-    return list(values) if isinstance(values, tuple | list) else [values]
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float)
-
-
-def _listed(data: Any) -> Any:
-    """Plain data with lists for its tuples, as a file would hold it."""
-    if isinstance(data, dict):
-        return {key: _listed(value) for key, value in data.items()}
-    return list(map(_listed, data)) if isinstance(data, list | tuple) else data

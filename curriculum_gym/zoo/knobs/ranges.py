@@ -6,14 +6,56 @@ from typing import Any
 
 import numpy as np
 
+from curriculum_gym.core.parameters import Parameter
 from curriculum_gym.errors import CurriculumError
-from curriculum_gym.wrappers.listing import Knob
-from curriculum_gym.zoo.knobs.candidates import DECLARED
+from curriculum_gym.zoo.config.pairs import spell_values
+from curriculum_gym.zoo.knobs.candidates import DECLARED, Knob
 from curriculum_gym.zoo.knobs.trials import Trials
 
 # By how much a range reaches beyond the values in it: the most that the env takes.
 _MARGINS = (2, 1.5, 1.25, 1.1)
 _MOST_TRIED, _STEPS = 8, 10
+
+
+def completed(trials: Trials, knob: Knob, values: Any, target: Any) -> tuple[Any, Any]:
+    """The knob's range or choices, and its target, with what was left out filled in."""
+    name, own, is_own = knob.name, knob.value, target is None
+    if isinstance(target, list) and not all(isinstance(one, str) for one in target):
+        raise CurriculumError(
+            "A target is one value, a range, or names of choices, with decimal points: "
+            f"--target {name}=0.5, or --target {name}=0.5:2."
+        )
+    if values is not None and not isinstance(values, tuple | list):
+        raise CurriculumError(f"--knob takes a range or choices, like {name}=0.5:2 or {name}=a,b.")
+    if any(isinstance(span, tuple) and span[0] >= span[1] for span in (values, target)):
+        raise CurriculumError(f"A range has its lower end first, like {name}=0.5:2.")
+    target = own if is_own else target
+    ends = as_list(target)
+    if knob.kind == DECLARED:
+        return _of_declared(trials.declared[name], values, ends), target
+    if is_number(own) and not isinstance(values, list) and not all(map(is_number, ends)):
+        raise CurriculumError(f"It holds a number, and the target {target!r} is none.")
+    if values is None and not is_number(own):
+        values = [False, True] if isinstance(own, bool) else list(dict.fromkeys([own, *ends]))
+    if isinstance(values, list):
+        is_inside = all(end in values for end in ends)
+        if len(set(map(repr, values))) < max(2, len(values)):
+            raise CurriculumError(f"Give two choices or more, each once, like --knob {name}=a,b.")
+    else:
+        if not is_number(own):
+            raise CurriculumError(f"It is no number. List its choices, like --knob {name}=a,b.")
+        kind = int if all(type(one) is int for one in [own, *ends, *(values or ())]) else float
+        ends = [kind(end) for end in ends]
+        values = tuple(map(kind, values or range_around(trials, knob, ends)))
+        target = tuple(ends) if len(ends) > 1 else ends[0]
+        is_inside = values[0] <= ends[0] and ends[-1] <= values[1]
+    if not is_inside:
+        whose = "The env's own value" if is_own else "The target"
+        raise CurriculumError(
+            f"{whose}, {spell_values(target)}, is outside --knob {name}={spell_values(values)}. "
+            "Widen that, or give a --target inside it."
+        )
+    return values, target
 
 
 def range_around(trials: Trials, knob: Knob, targets: Sequence[float]) -> tuple[float, float]:
@@ -47,15 +89,35 @@ def check_values(trials: Trials, knob: Knob, values: tuple[float, float] | list[
     tried = list(values)
     is_counted = isinstance(values, tuple) and all(type(end) is int for end in values)
     if is_counted:
+        low, high = values
         # An env may take only odd sizes, so a neighbour of each end is among those tried.
-        inner = {*np.linspace(*values, _MOST_TRIED).round().astype(int).tolist(), values[0] + 1}
-        tried += sorted(value for value in inner if values[0] < value < values[1])
+        inner = {*np.linspace(low, high, _MOST_TRIED).round().astype(int).tolist(), low + 1}
+        tried += sorted(value for value in inner if low < value < high)
     for value in tried:
         try:
             trials.acts(knob, value, _STEPS)
         except CurriculumError as error:
             cure = f", or list them, like --knob {knob.name}=5,7,9" if is_counted else ""
             raise CurriculumError(f"{error} Keep to values that it takes{cure}.") from None
+
+
+def as_list(values: Any) -> list[Any]:
+    """The ends of a range, the choices, or the one value."""
+    return list(values) if isinstance(values, tuple | list) else [values]
+
+
+def is_number(value: Any) -> bool:
+    """Whether ``value`` is a number and no flag."""
+    return type(value) in (int, float)
+
+
+def _of_declared(parameter: Parameter, values: Any, ends: list[Any]) -> Any:
+    """The env's own bounds hold, and Pathfinder checks the target against narrower ones."""
+    if isinstance(values, list):
+        raise CurriculumError("The env declares its values. Leave out --knob, or give a range.")
+    for end in ends:
+        parameter.check(end)
+    return tuple(map(parameter.check, values or (parameter.low, parameter.high)))
 
 
 def _first_taken(trials: Trials, knob: Knob, values: Sequence[float], fallback: float) -> float:

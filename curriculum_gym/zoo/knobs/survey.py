@@ -7,9 +7,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from curriculum_gym.errors import CurriculumError
-from curriculum_gym.wrappers.listing import Knob
 from curriculum_gym.zoo.config.pairs import Values
-from curriculum_gym.zoo.knobs.candidates import DECLARED
+from curriculum_gym.zoo.knobs.candidates import DECLARED, Knob
 from curriculum_gym.zoo.knobs.ranges import check_values, range_around
 from curriculum_gym.zoo.knobs.trials import Trials
 

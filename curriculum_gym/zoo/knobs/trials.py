@@ -19,10 +19,9 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from curriculum_gym.errors import CurriculumError
-from curriculum_gym.wrappers.listing import Knob
 from curriculum_gym.zoo.building.env_building import building, make_env
 from curriculum_gym.zoo.config.preset import EnvSettings
-from curriculum_gym.zoo.knobs.candidates import declared_parameters, find_knobs, held_at
+from curriculum_gym.zoo.knobs.candidates import Knob, declared_parameters, find_knobs, held_at
 
 # A slow env takes fewer steps, so that all its knobs are tried in seconds.
 _STEPS, _FEWEST_STEPS, _CPU_SECONDS = 600, 4, 0.12
