@@ -236,7 +236,7 @@ class Practice:
         return min(hard, 100.0) if task["x"] > 0.5 else 100.0
 
 
-def test_a_target_that_is_being_learnt_keeps_its_steps_and_is_said_to_need_no_curriculum():
+def test_a_target_that_is_being_learnt_keeps_its_steps():
     teacher = prepared({"x": 1}, rounds=100)
     learner = Practice(lambda count: 2 * 1.01**count, noise=lambda level: min(level, 30))
     for _ in range(8):
@@ -244,6 +244,15 @@ def test_a_target_that_is_being_learnt_keeps_its_steps_and_is_said_to_need_no_cu
         assert share(teacher, lambda task: task["x"] == 1) > 0.4
     assert share(teacher, lambda task: task["x"] == 1) >= 0.9
     assert teacher.target_share == pytest.approx(learner.count / 1600)
+    # Easier tasks had 40% of the steps, and went far better, so they may be what taught it.
+    assert "may or may not have needed" in teacher.verdict()
+    assert teacher.logs()["needed_curriculum"] == 0.5
+
+
+def test_a_target_that_never_lags_the_other_tasks_is_said_to_need_no_curriculum():
+    teacher, rng = prepared({"x": 1}, rounds=100), np.random.default_rng(0)
+    for chance in np.linspace(0, 0.9, 40):
+        teach(teacher, lambda task: cg.Episode(task, rng.normal(), rng.random() < chance), 1)  # noqa: B023
     assert "probably needs no curriculum" in teacher.verdict()
     assert teacher.logs()["needed_curriculum"] == 0
 
@@ -316,7 +325,7 @@ def test_a_range_that_the_agent_can_do_is_drawn_evenly():
         part = share(teacher, lambda task, low=low: low <= task["x"] <= low + 0.1)
         assert part == pytest.approx(0.24, abs=0.04)
     assert teacher.obstacle() is None
-    assert not teacher.needed_curriculum
+    assert teacher.needed_curriculum is False
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -378,7 +387,7 @@ def test_its_defaults_hold_at_any_width(width, needs_help):
         skill += (5 if needs_help else 1) * taught.mean() / batches
         driver.tell(ids, returns=won, lengths=np.full(width, 50), success=won)
     assert skill >= (1 if needs_help else 0.8)
-    assert (teacher.obstacle(), teacher.needed_curriculum) == (None, needs_help)
+    assert (teacher.obstacle(), bool(teacher.needed_curriculum)) == (None, needs_help)
 
 
 @pytest.mark.parametrize("case", ["just begun", "under way", "arrived"])

@@ -25,6 +25,9 @@ from curriculum_gym.teachers.pathfinder.targets import Target, Wanted, check_tar
 _FORMAT = 2
 # The share of the run without progress after which a frontier is blocked.
 _BLOCKED = 0.25
+# A target's mean share of the steps until it was reached: below the first, the search led the way,
+# and from the second, it had too few steps to matter. Between them, one run cannot tell.
+_AIDED, _UNAIDED = 0.45, 0.7
 # The most episodes that are taken from one update, and that wait for a plan.
 _MOST_NEWS = 3 * CAPACITY
 _NO_COUNTS = {"steps": 0, "target_steps": 0, "judged": 0, "heard": 0, "varied": 0}
@@ -153,27 +156,28 @@ class Pathfinder(Teacher):
         return self._counts["target_steps"] / max(self._counts["steps"], 1)
 
     @property
-    def needed_curriculum(self) -> bool:
-        """False if training on the targets themselves paid, until they were reached or so far."""
+    def needed_curriculum(self) -> bool | None:
+        """Whether the search had most steps until the targets were reached, or None if unclear."""
         self._prepared()
-        return not all(trial.is_unaided for trial in self._planner.trials)
+        least = min(trial.mean_share for trial in self._planner.trials)
+        return None if _AIDED <= least < _UNAIDED else least < _AIDED
 
     def logs(self) -> dict[str, float]:
         return {
             "distance": self.distance,
             "target_share": self.target_share,
             "target_success": min(trial.rate for trial in self._planner.trials),
-            "needed_curriculum": float(self.needed_curriculum),
+            "needed_curriculum": {False: 0.0, None: 0.5, True: 1.0}[self.needed_curriculum],
             **{f"scale_{name}": scale for name, scale in self.scales.items()},
         }
 
     def verdict(self) -> str:
         """How the run went, in a sentence or two: the `obstacle`, or how the target was reached."""
-        way = (
-            " by way of easier tasks"
-            if self.needed_curriculum
-            else ", and training on it paid from the start, so it probably needs no curriculum"
-        )
+        way = {
+            True: " by way of easier tasks",
+            None: " with easier tasks mixed in, which it may or may not have needed",
+            False: ", and training on it paid from the start, so it probably needs no curriculum",
+        }[self.needed_curriculum]
         share = f"{self.target_share:.0%} of the steps were on the target itself"
         return self.obstacle() or f"The agent reached the target{way}. {share}."
 
@@ -214,6 +218,7 @@ class Pathfinder(Teacher):
         )
 
     def identity(self) -> Any:
+        self._prepared()
         rule = self.success if isinstance(self.success, str) else self.success is not None
         targets = [
             {name: values if len(values) > 1 else values[0] for name, values in one.values.items()}

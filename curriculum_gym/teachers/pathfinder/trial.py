@@ -11,8 +11,6 @@ from curriculum_gym.teachers.pathfinder.outcomes import Standard
 
 # The target's share of the steps: at first, at least, and at most before and after arrival.
 OPENING, LEAST, _HOPEFUL, MOST = 0.5, 0.05, 0.6, 0.9
-# A target that has had this share on average, until it was reached, needed no curriculum.
-_UNAIDED = 0.45
 # Shares of the run: the time between changes of that share, and over which a trend is measured.
 _PERIOD, _WINDOW = 0.02, 0.12
 # The change in its log-odds in each period: when the target pays, does not, and may yet.
@@ -42,7 +40,7 @@ class Trial(NamedTuple):
         share: The share of its steps that go to the target itself. The rest look for a way there.
         judged_at: The timestep at which that last changed.
         rate: The share of its latest episodes that succeeded.
-        mean_share: The mean of ``share`` over the time until it was first reached.
+        mean_share: The mean of ``share`` until it was first reached, or 1 if that was at once.
         was_reached: Whether it has ever been.
     """
 
@@ -60,11 +58,6 @@ class Trial(NamedTuple):
     def is_reached(self) -> bool:
         """Whether the agent succeeds on it at least half of the time."""
         return self.rate >= _REACHED
-
-    @property
-    def is_unaided(self) -> bool:
-        """Whether training on it has paid for most of the way."""
-        return self.mean_share >= _UNAIDED
 
     def success_bar(self, standard: Standard | None) -> float:
         """The return that counts as a success, where neither the user nor the env says.
@@ -109,7 +102,8 @@ class Trial(NamedTuple):
         share = float(np.clip(odds / (1 + odds), LEAST, MOST if has_arrived else _HOPEFUL))
         weight = 0.0 if self.was_reached else waited / max(clock.now, 1)
         mean_share = self.mean_share + weight * (self.share - self.mean_share)
-        return trial._replace(share=share, mean_share=mean_share)
+        is_instant = self.is_reached and not self.judged_at and periods <= _MOST_PERIODS
+        return trial._replace(share=share, mean_share=1.0 if is_instant else mean_share)
 
     def trend(self, standard: Standard | None) -> float:
         """The change in the log-odds of its share that its scores call for.
