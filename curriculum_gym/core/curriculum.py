@@ -15,7 +15,7 @@ from curriculum_gym.core.path_index import PathIndex, PathPool
 from curriculum_gym.core.paths import TaskList, Waypoints, evenly
 from curriculum_gym.core.samplers import Sampler, Uniform
 from curriculum_gym.core.stalls import StallWatch
-from curriculum_gym.core.teacher import STATE_FORMAT, Mix, Teacher, digest, other_tasks_error
+from curriculum_gym.core.teacher import STATE_FORMAT, Mix, Teacher, digest
 from curriculum_gym.errors import CurriculumError, CurriculumWarning, own_copy
 
 
@@ -66,9 +66,9 @@ class Curriculum(Teacher):
         self.boosts = any(gate.boosts for gate in gates)
         self.varies_by_episode = sampler is not None
         judges = [part for part in self._parts if hasattr(part, "min_return")]
-        rules = [(getattr(part, "success", None), part.min_return) for part in judges]
-        self.success, self.min_return = rules[0] if rules else (None, None)
-        self.needs_success = (None, None) in rules
+        self._rules = [(getattr(part, "success", None), part.min_return) for part in judges]
+        self.success, self.min_return = self._rules[0] if self._rules else (None, None)
+        self.needs_success = (None, None) in self._rules
         self._meter: PathMeter | None = None
 
     @classmethod
@@ -240,20 +240,16 @@ class Curriculum(Teacher):
             self._lay_out(evenly(self.sampler.bins))
         self._check_state(state)
         state = self.state_dict() | dict(state)  # That release lacked some of the keys.
-        is_other = state["identity"] != digest(self.identity())
-        if is_other:
-            self._meet_other_path()
-        for part, saved, fresh in zip(self._parts, state["parts"], self._fresh_states, strict=True):
-            # What a gate saw on another path was of other tasks.
-            part.load_state_dict(fresh if is_other and part in self.gates else saved)
+        for part, saved in zip(self._parts, state["parts"], strict=True):
+            part.load_state_dict(saved)
         if self._meter and state["meter"]:
             self._meter.load_state_dict(state["meter"])
         self._stalls.load_state_dict(state)
-        self._is_mastered, self._is_restored = state["mastered"] and not is_other, True
+        self._is_mastered, self._is_restored = state["mastered"], True
         self.holding = None if state["holding"] is None else self.gates[state["holding"]]
         self._move_to(state["progress"])
         # The pool of an earlier release has no format. It is only a sample, so it is drawn anew.
-        if self._pool and "format" in (state["pool"] or {}) and not is_other:
+        if self._pool and "format" in (state["pool"] or {}):
             self._pool.load_state_dict(state["pool"])
         elif self._pool:
             self._pool.reached = (self.progress, self._reached())
@@ -300,23 +296,16 @@ class Curriculum(Teacher):
         self._prepared()
         return self._index.index(self.progress, self.task) + 1
 
-    def _meet_other_path(self) -> None:
-        if isinstance(self.path, TaskList) or (self.sampler and self.sampler.state):
-            raise other_tasks_error(self)
-        warnings.warn(
-            "The saved curriculum had another path. This one goes on from the same share of its "
-            "own. To start it afresh, pass reset_num_timesteps=True.",
-            CurriculumWarning,
-            stacklevel=3,
-        )
+    def _success_keys(self) -> list[str | None]:
+        return [key for key, least in self._rules if least is None and not callable(key)]
 
     @property
     def _parts(self) -> list[Part]:
         return [part for part in (self.pace, *self.gates, self.sampler) if part is not None]
 
     def _layout(self) -> list[Any]:
-        spots = [len(self._index.tasks)] if self.sampler and self._prepared() else []
-        return [*sorted(self.names), *(type(part).__name__ for part in self._parts), *spots]
+        count = [len(self._index.tasks)] if self.sampler and self._prepared() else []
+        return [*sorted(self.names), *(type(part).__name__ for part in self._parts), *count]
 
     def _move_to(self, progress: float) -> None:
         self.progress = min(max(float(progress), 0.0), 1.0)

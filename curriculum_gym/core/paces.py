@@ -57,7 +57,8 @@ class Pace(Part):
         if not duration:
             name = type(self).__name__
             raise CurriculumError(
-                f"{name} does not know how long training lasts here. Give {name} steps=..."
+                f"{name} does not know how long training lasts here. Give {name} steps=..., or "
+                "a Driver its horizon."
             )
         return duration
 
@@ -124,10 +125,12 @@ class Stages(Pace):
         self.halve_after = None if halve_after is None else check_count("halve_after", halve_after)
         self.stay = self.waited = self.held = 0
         self.halves: list[float] = []
+        self._is_earned = True
 
     def prepare(self, setting: Setting, earned: bool) -> None:
         if self.halve_after and not earned:
             raise CurriculumError("halve_after needs a SuccessGate to fail a stage. Add one.")
+        self._is_earned = earned
         if self.steps or earned:
             self.stay = self.steps or 0
         else:
@@ -137,15 +140,20 @@ class Stages(Pace):
         self.waited += feedback.steps
 
     def advance(self, progress: float, steps: int, friction: float | None) -> float:
-        if self.lengths:
-            self.stay = self.lengths[bisect.bisect(self.stops, progress + 1e-12) - 1]
-        if self.waited < self.stay:
-            return progress
-        # Time that spilled over within this update carries on; time spent held does not.
-        overshoot = self.waited - self.stay
-        self.held = 0
-        self.waited = overshoot if overshoot < steps else 0
-        return self._neighbour(progress, +1)
+        # One update of a wide batch can outlast several stages. An earned one is never skipped.
+        while progress < 1:
+            if self.lengths:
+                self.stay = self.lengths[bisect.bisect(self.stops, progress + 1e-12) - 1]
+            if self.waited < self.stay:
+                break
+            # Time that spilled over within this update carries on; time spent held does not.
+            overshoot = self.waited - self.stay
+            self.held = 0
+            self.waited = overshoot if overshoot < steps else 0
+            progress = self._neighbour(progress, +1)
+            if self._is_earned:
+                break
+        return progress
 
     def retreat(self, progress: float, steps: int) -> float:
         self.waited = self.held = 0

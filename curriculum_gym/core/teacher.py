@@ -14,6 +14,7 @@ from curriculum_gym.core.success import Success
 from curriculum_gym.errors import CurriculumError, check_format, located
 
 STATE_FORMAT = 1
+_START_AFRESH = "or start afresh (under SB3, with reset_num_timesteps=True)."
 
 
 class Mix(NamedTuple):
@@ -151,8 +152,6 @@ class Teacher:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from a `state_dict`. Call `prepare` first."""
         self._check_state(state)
-        if state["identity"] != digest(self.identity()):
-            raise other_tasks_error(self)
         self._restore(state["values"])
         self._is_restored = True
 
@@ -195,16 +194,22 @@ class Teacher:
 
     def _check_episodes(self, episodes: Sequence[Episode]) -> None:
         """Refuse episodes that it could not judge, before any teacher has heard of them."""
-        key = self.success if isinstance(self.success, str) else None
-        for rule in [None] * self.needs_success + [key] * bool(key):
+        for key in self._success_keys():
             for episode in episodes:
                 if not episode.info.get("unscored"):
-                    episode.succeeded(success=rule)
+                    episode.succeeded(success=key)
+
+    def _success_keys(self) -> list[str | None]:
+        """The ``info`` keys that it judges episodes by. None stands for the env's own verdict."""
+        if isinstance(self.success, str):
+            return [self.success]
+        return [None] if self.needs_success else []
 
     def _check_needs(self, setting: Setting) -> None:
         if TEMPERATURE.name in self.names and not setting.has_agent:
             raise CurriculumError(
-                "An env cannot set the agent's temperature. Use MEWCallback or CurriculumCallback."
+                "An env cannot set the agent's temperature. Use MEWCallback or CurriculumCallback. "
+                "If the env has a temperature of its own, give that parameter another name."
             )
         if self.needs_entropy and not setting.has_agent:
             raise CurriculumError("An env cannot see the policy's entropy. Use CurriculumCallback.")
@@ -226,8 +231,13 @@ class Teacher:
         if state.get("layout") != self._layout():
             raise CurriculumError(
                 f"The saved curriculum was {state.get('layout')}, but this one is "
-                f"{self._layout()}. Use the same parts to go on, or start afresh with "
-                "reset_num_timesteps=True."
+                f"{self._layout()}. Use the same parts to go on, {_START_AFRESH}"
+            )
+        # The first release saved no identity.
+        if "identity" in state and state["identity"] != digest(self.identity()):
+            raise CurriculumError(
+                f"The saved {type(self).__name__} had other tasks, so what it learnt does not "
+                f"apply to these. Use the same tasks to go on, {_START_AFRESH}"
             )
 
     def _layout(self) -> list[Any]:
@@ -251,11 +261,3 @@ def digest(data: Any) -> int:
     """A checksum of plain data, in which 2 and 2.0 are the same number."""
     floats = json.loads(json.dumps(to_plain(data)), parse_int=float)
     return zlib.crc32(json.dumps(floats, sort_keys=True).encode())
-
-
-def other_tasks_error(teacher: Teacher) -> CurriculumError:
-    """The refusal of a state that was saved with another list of tasks."""
-    return CurriculumError(
-        f"The saved {type(teacher).__name__} had other tasks, so what it learnt does not apply to "
-        "these. Use the same tasks to go on, or start afresh with reset_num_timesteps=True."
-    )

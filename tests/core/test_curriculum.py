@@ -237,7 +237,7 @@ def test_what_a_gate_saw_on_another_path_does_not_open_it():
 
     easy, hard = course(1), course(9)
     easy.update(cg.Feedback(0, episodes=[cg.Episode({"g": 1}, 1, True)] * 4))
-    with pytest.warns(cg.CurriculumWarning, match="another path"):
+    with pytest.raises(cg.CurriculumError, match="had other tasks"):
         hard.load_state_dict(easy.state_dict())
     hard.update(cg.Feedback(1))
     assert hard.progress == 0
@@ -255,3 +255,13 @@ def test_every_whole_number_of_a_long_range_is_drawn_from_a_bounded_mix():
     # Each is in a third of the mixes, so its share has a standard deviation of 10%.
     assert chances / 200 == pytest.approx(1 / 3000, rel=0.5)
     assert chances.std() < 0.12 * chances.mean()
+
+
+def test_a_key_that_only_a_later_gate_needs_is_missed_before_anything_is_heard():
+    gates = [cg.SuccessGate(), cg.SuccessGate(success="upright")]
+    driver = cg.Driver(cg.Curriculum(cg.Line(g=(1, 9)), cg.Stages(3), gates), {"g": (1, 9)})
+    driver.ask([0])
+    before = driver.state_dict()
+    with pytest.raises(cg.CurriculumError, match="upright"):
+        driver.tell([0], returns=[1], lengths=[1], success=[True], infos=[{"fell": False}])
+    assert driver.state_dict() == before

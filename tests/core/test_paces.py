@@ -122,3 +122,21 @@ def test_stages_of_uneven_length(lengths):
     assert walls == [0] * 2 + [4] * 6 + [8] * 2
     with pytest.raises(cg.CurriculumError, match="5 stages, and steps lists"):
         cg.Stages(5, lengths)
+
+
+@pytest.mark.parametrize("lengths", [None, [50, 250, 20, 30, 100, 100, 300, 49, 1]])
+@pytest.mark.parametrize("steps", [1, 70, 450])
+def test_timed_stages_keep_time_however_large_the_updates(lengths, steps):
+    course = cg.Curriculum(cg.Line(a=(0, 4.5)), cg.Stages(10, lengths))
+    course.prepare(cg.Setting(WEIGHTS, horizon=1000))
+    ends = np.cumsum(lengths or [100] * 9)
+    for now in range(steps, 1001, steps):
+        course.update(cg.Feedback(steps))
+        assert course.progress == pytest.approx(np.sum(ends <= now) / 9)
+
+
+def test_a_large_update_skips_no_stage_that_must_be_earned():
+    course = cg.Curriculum(cg.Line(a=(0, 4)), cg.Stages(5, 10), [cg.SuccessGate(window=2)])
+    course.prepare(cg.Setting(WEIGHTS))
+    course.update(cg.Feedback(1000, episodes=[cg.Episode({"a": 0.0}, 1, True)] * 2))
+    assert course.task == {"a": 1}
