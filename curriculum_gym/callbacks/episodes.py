@@ -118,8 +118,7 @@ def run_episodes(
                     records += _run_side_by_side(actor, env, seed + first, len(wave), gamma)
     report(len(tasks), len(tasks))
     outcomes = [
-        judge(Episode(one.task, one.total_reward, one.success, length=one.length, info=one.info))
-        for one in records
+        judge(Episode.ended(one.task, one.total_reward, one.length, one.info)) for one in records
     ]
     # Some envs give is_success only when it is true.
     is_judged = any(outcome is not None for outcome in outcomes)
@@ -178,8 +177,6 @@ def _run_side_by_side(
             record.discounted_return = float(discounted[index])
             record.length, record.info = step + 1, info
             record.task = dict(info.get("task", {})) if has_tasks else {}
-            success = info.get("is_success")
-            record.success = None if success is None else bool(success)
             running[index] = False
         if not running.any():
             return records

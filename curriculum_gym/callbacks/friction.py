@@ -6,6 +6,7 @@ from typing import Literal
 from curriculum_gym.callbacks.recording import RecordingCallback, check_shows_steps, env_parameters
 from curriculum_gym.callbacks.temperature import read_temperature
 from curriculum_gym.core.meter import ESTIMATES_PER_WINDOW, FEWEST_STEPS
+from curriculum_gym.core.parameters import weight_names
 from curriculum_gym.core.recorder import Recorder
 from curriculum_gym.errors import check_count, unknown
 from curriculum_gym.geometry import FrictionEstimate, StreamingFriction
@@ -37,8 +38,7 @@ class FrictionCallback(RecordingCallback):
 
     def _on_training_start(self) -> None:
         check_shows_steps(self.model)
-        parameters = () if self.force else env_parameters(self.training_env)
-        weights = tuple(one.name for one in parameters if one.kind == "reward")
+        weights = () if self.force else weight_names(env_parameters(self.training_env))
         self.names, self._has_weights = weights or ("reward",), bool(weights)
         self._recorder = Recorder(self.model.n_envs)
         self._measured_at = self.num_timesteps

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from curriculum_gym.core.paces import Pace
-from curriculum_gym.core.parameters import Parameter
+from curriculum_gym.core.parameters import Parameter, weight_names
 from curriculum_gym.core.parts import Feedback, Setting
 from curriculum_gym.core.paths import Waypoints
 from curriculum_gym.errors import CurriculumError
@@ -29,7 +29,7 @@ class PathMeter:
     def __init__(
         self, path: Waypoints, parameters: Sequence[Parameter], window: int, by_reward: bool
     ) -> None:
-        weights = [parameter.name for parameter in parameters if parameter.kind == "reward"]
+        weights = weight_names(parameters)
         self._path = None if by_reward else path
         # The column after the last weight's force is the reward, which is the force on β.
         self._columns = [

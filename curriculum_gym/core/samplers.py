@@ -1,7 +1,7 @@
 """Samplers: how episodes are spread over the tasks reached so far.
 
-The curriculum numbers the tasks on its path (its *spots*) from the start. A sampler is asked
-for the probabilities of the first ``count``, of which the last is the frontier.
+The curriculum numbers the tasks on its path from the start, and `Episode.spot` is that index. A
+sampler is asked for the probabilities of the first ``count``, of which the last is the frontier.
 """
 
 import numpy as np
@@ -37,7 +37,7 @@ class Sampler(Part):
 
     Args:
         frontier: A share of episodes kept for the frontier, so that gates have evidence.
-        bins: The number of spots on a continuous path. Stages and task lists bring their own.
+        bins: The number of tasks on a continuous path. Stages and task lists bring their own.
 
     Attributes:
         setting: The run, from just before `prepare`.
@@ -45,19 +45,19 @@ class Sampler(Part):
 
     setting = Setting(())
 
-    def __init__(self, *, frontier: float = 0.0, bins: int = 21) -> None:
+    def __init__(self, *, frontier: float = 0.0, bins: int = USUAL_BINS) -> None:
         self.frontier = check_number("frontier", frontier, 0, 1)
         self.bins = check_count("bins", bins, low=2, most=MAX_STOPS)
 
     def prepare(self, spots: int) -> None:
-        """Start afresh on a path with this many spots."""
+        """Start afresh on a path with this many tasks."""
 
     def scores(self, count: int) -> Probabilities:
-        """A score of 0 or more for each of the first ``count`` spots."""
+        """A score of 0 or more for each of the first ``count`` tasks."""
         raise NotImplementedError
 
     def probabilities(self, count: int) -> Probabilities:
-        """The chance of each of the first ``count`` spots."""
+        """The chance of each of the first ``count`` tasks."""
         scores = self.scores(count)
         shares = scores / scores.sum() if scores.sum() > 0 else np.full(count, 1 / count)
         shares = (1 - self.frontier) * shares
@@ -70,7 +70,7 @@ class Uniform(Sampler):
 
     Args:
         frontier: A share of episodes kept for the frontier, so that gates have evidence.
-        bins: The number of spots on a continuous path.
+        bins: The number of tasks on a continuous path.
     """
 
     def scores(self, count: int) -> Probabilities:
@@ -82,13 +82,13 @@ class Rehearse(Sampler):
 
     Args:
         share: The share of episodes that rehearse.
-        bins: The number of spots on a continuous path.
+        bins: The number of tasks on a continuous path.
 
     >>> Rehearse(0.25).probabilities(3)
     array([0.125, 0.125, 0.75 ])
     """
 
-    def __init__(self, share: float = 0.2, *, bins: int = 21) -> None:
+    def __init__(self, share: float = 0.2, *, bins: int = USUAL_BINS) -> None:
         super().__init__(frontier=1 - check_number("share", share, 0, 1), bins=bins)
 
     def scores(self, count: int) -> Probabilities:
@@ -96,7 +96,7 @@ class Rehearse(Sampler):
 
 
 class _Adaptive(Sampler):
-    """A sampler that keeps each spot's latest results."""
+    """A sampler that keeps each task's latest results."""
 
     def __init__(self, window: int, explore: float, frontier: float, bins: int) -> None:
         super().__init__(frontier=frontier, bins=bins)
@@ -108,12 +108,12 @@ class _Adaptive(Sampler):
         self.results = [[] for _ in range(spots)]
         self._window = self.setting.episodes(self.window)
 
-    def _remember(self, spot: int, result: float) -> None:
-        self.results[spot].append(result)
-        del self.results[spot][: -self._window]
+    def _remember(self, index: int, result: float) -> None:
+        self.results[index].append(result)
+        del self.results[index][: -self._window]
 
     def _with_exploration(self, scores: Probabilities, allowed: Probabilities) -> Probabilities:
-        """Mix in an even share, or a spot whose score fell to 0 would never be seen again."""
+        """Mix in an even share, or a task whose score fell to 0 would never be seen again."""
         scores = scores * allowed
         if scores.sum() == 0:
             return allowed
@@ -135,7 +135,7 @@ class Learnability(_Adaptive):
             each env.
         explore: The share of episodes spread evenly over the tasks that are not held back.
         frontier: A share of episodes kept for the frontier, even while it is held back.
-        bins: The number of spots on a continuous path.
+        bins: The number of tasks on a continuous path.
     """
 
     state = ("results", "resting_until", "episodes")
@@ -150,7 +150,7 @@ class Learnability(_Adaptive):
         rest: int = _REST,
         explore: float = 0.1,
         frontier: float = 0.0,
-        bins: int = 21,
+        bins: int = USUAL_BINS,
     ) -> None:
         self.tries = check_count("tries", tries)
         super().__init__(max(check_count("window", window), self.tries), explore, frontier, bins)
@@ -172,15 +172,15 @@ class Learnability(_Adaptive):
     def observe(self, feedback: Feedback) -> None:
         for episode in feedback.episodes:
             self.episodes += 1
-            spot, succeeded = episode.spot, episode.succeeded(self.min_return, self.success)
+            index, succeeded = episode.spot, episode.succeeded(self.min_return, self.success)
             if succeeded:
-                self.resting_until[spot] = 0
-            elif self.resting_until[spot] > self.episodes:
+                self.resting_until[index] = 0
+            elif self.resting_until[index] > self.episodes:
                 continue  # It began before the task was held back.
-            self._remember(spot, float(succeeded))
-            if self.results[spot][-len(self._failures) :] == self._failures:
-                self.results[spot] = []
-                self.resting_until[spot] = self.episodes + self._rest
+            self._remember(index, float(succeeded))
+            if self.results[index][-len(self._failures) :] == self._failures:
+                self.results[index] = []
+                self.resting_until[index] = self.episodes + self._rest
 
     def scores(self, count: int) -> Probabilities:
         # Half a success in one more try: an untried task scores highest, a mastered one near 0.
@@ -203,13 +203,18 @@ class LearningProgress(_Adaptive):
         window: The episodes kept for each task.
         explore: The share of episodes spread evenly.
         frontier: A share of episodes kept for the frontier, so that gates have evidence.
-        bins: The number of spots on a continuous path.
+        bins: The number of tasks on a continuous path.
     """
 
     state = ("results",)
 
     def __init__(
-        self, *, window: int = _WINDOW, explore: float = 0.1, frontier: float = 0.0, bins: int = 21
+        self,
+        *,
+        window: int = _WINDOW,
+        explore: float = 0.1,
+        frontier: float = 0.0,
+        bins: int = USUAL_BINS,
     ) -> None:
         super().__init__(window, explore, frontier, bins)
 
@@ -220,9 +225,9 @@ class LearningProgress(_Adaptive):
     def scores(self, count: int) -> Probabilities:
         changes = np.zeros(count)
         untried = np.array([len(r) < min(4, self._window) for r in self.results[:count]])
-        for spot in np.flatnonzero(~untried):
-            returns = self.results[spot]
+        for index in np.flatnonzero(~untried):
+            returns = self.results[index]
             half = len(returns) // 2
-            changes[spot] = abs(sum(returns[-half:]) - sum(returns[:half])) / half
+            changes[index] = abs(sum(returns[-half:]) - sum(returns[:half])) / half
         changes[untried] = changes.max() or 1.0
         return self._with_exploration(changes, np.ones(count))

@@ -1,8 +1,7 @@
-"""The base class of envs that step many copies of one task at once, in NumPy."""
+"""Envs whose rules are functions of NumPy arrays, stepped one at a time or many at once."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from curriculum_gym.core.assignment import Assignment
 from curriculum_gym.core.parameters import Parameter, Task, check_task
+from curriculum_gym.envs.base import TaskEnv
 from curriculum_gym.errors import CurriculumError, check_count, unknown
 
 Array = NDArray[np.float64]
@@ -24,6 +24,15 @@ class Outcome(NamedTuple):
     rewards: Array
     terminated: NDArray[np.bool_]
     at_goal: NDArray[np.bool_]
+
+
+class Dynamics(NamedTuple):
+    """An env's rules, over rows of states, actions, and tasks in their parameters' order."""
+
+    start: Sequence[float]
+    move: Callable[[Array, Array, Array, np.random.Generator], Outcome]
+    observe: Callable[[Array, Array], NDArray[np.float32]]
+    picture: Callable[[Array, Array], NDArray[np.uint8]]
 
 
 def check_actions(actions: Any, shape: tuple[int, ...]) -> Array:
@@ -43,18 +52,48 @@ def check_render_mode(render_mode: str | None) -> str | None:
     return render_mode
 
 
-class TaskBatch(gym.vector.VectorEnv[Any, Any, Any], ABC):
+class SingleEnv(TaskEnv):
+    """One env that follows its class's ``dynamics``."""
+
+    metadata = dict(RENDERING)  # noqa: RUF012
+    dynamics: ClassVar[Dynamics]
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
+        super().reset(seed=seed)
+        self._begin()
+        return self.dynamics.observe(self._states, self._tasks)[0], {}
+
+    def step(self, action: Any) -> tuple[NDArray[np.float32], float, bool, bool, dict[str, Any]]:
+        actions = check_actions(action, (2,))[None]
+        outcome = self.dynamics.move(self._states, actions, self._tasks, self.np_random)
+        self._states = outcome.states
+        observation = self.dynamics.observe(self._states, self._tasks)[0]
+        info = {"is_success": outcome.at_goal.item()}
+        return observation, outcome.rewards.item(), outcome.terminated.item(), False, info
+
+    def render(self) -> Any:
+        return self.dynamics.picture(self._states[0], self._tasks[0]) if self.render_mode else None
+
+    def _begin(self) -> None:
+        self._states: Array = np.array([self.dynamics.start])
+        self._tasks: Array = np.array([[self.task[one.name] for one in self.task_parameters]])
+
+
+class TaskBatch(gym.vector.VectorEnv[Any, Any, Any]):
     """``num_envs`` copies of a `TaskEnv`, time limit and wrapper included.
 
     An env whose episode ends starts the next in the same step, and ``info["final_obs"]`` holds its
     last observation. ``info["task"]`` and ``info["is_success"]`` describe the step just taken.
     All envs share one random generator and one task or mix, which is dealt out at resets.
 
-    A subclass works on ``_states`` and ``_tasks``, which have a row for each env. A task's row
-    holds the parameters in their declared order.
+    A subclass gives its ``dynamics``, or else writes `_move` and `_observe`. They work on
+    ``_states`` and ``_tasks``, which have a row for each env.
     """
 
     metadata = {**RENDERING, "autoreset_mode": gym.vector.AutoresetMode.SAME_STEP}  # noqa: RUF012
+    dynamics: ClassVar[Dynamics]
 
     def __init__(
         self,
@@ -77,15 +116,6 @@ class TaskBatch(gym.vector.VectorEnv[Any, Any, Any], ABC):
         self._tasks = np.tile(self._row(assignment.task), (self.num_envs, 1))
         self._ages = np.zeros(self.num_envs, dtype=int)
         self._pinned: Array | None = None
-
-    @abstractmethod
-    def _move(self, actions: Array) -> Outcome: ...
-
-    @abstractmethod
-    def _observe(self) -> NDArray[np.float32]: ...
-
-    @abstractmethod
-    def _picture(self, state: Array, task: Array) -> NDArray[np.uint8]: ...
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -115,7 +145,7 @@ class TaskBatch(gym.vector.VectorEnv[Any, Any, Any], ABC):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        return tuple(map(self._picture, self._states, self._tasks))
+        return tuple(map(self.dynamics.picture, self._states, self._tasks))
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Call a method or read an attribute, as `SyncVectorEnv.call` does: one answer an env."""
@@ -159,6 +189,12 @@ class TaskBatch(gym.vector.VectorEnv[Any, Any, Any], ABC):
             )
         checked = [check_task(self.get_parameters(), task) for task in tasks]
         self._pinned = np.array([self._row(self._assignment.task | task) for task in checked])
+
+    def _move(self, actions: Array) -> Outcome:
+        return self.dynamics.move(self._states, actions, self._tasks, self.np_random)
+
+    def _observe(self) -> NDArray[np.float32]:
+        return self.dynamics.observe(self._states, self._tasks)
 
     def _row(self, task: Task) -> list[float]:
         return [task[name] for name in self._names]

@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 
 from curriculum_gym.core.assignment import Assignment
 from curriculum_gym.core.parameters import Parameter
-from curriculum_gym.envs.base import TaskEnv
 from curriculum_gym.envs.batch import (
-    RENDERING,
     Array,
+    Dynamics,
     Outcome,
+    SingleEnv,
     TaskBatch,
-    check_actions,
     check_render_mode,
 )
 
@@ -42,13 +41,14 @@ def in_wall(x: Array, y: Array) -> NDArray[np.bool_]:
     return (x < 3) & (np.abs(y - 2) < 0.5)
 
 
-def move(states: Array, actions: Array, tasks: Array) -> Outcome:
+def move(states: Array, actions: Array, tasks: Array, rng: object = None) -> Outcome:
     """Step along x and then along y. A part of the step that would end in the wall is dropped.
 
     Args:
         states: Positions, ``[N, 2]``.
         actions: Steps in units of 0.2, ``[N, 2]``. They are clipped to ±1.
         tasks: The goal's x and y, and the tolerance, ``[N, 3]``.
+        rng: Not used, as a walk has no noise.
     """
     x, y = states.T
     next_x, next_y = (states + STRIDE * actions.clip(-1, 1)).clip(0, SIDE).T
@@ -79,7 +79,7 @@ def picture(state: Array, task: Array) -> NDArray[np.uint8]:
     return _COLOURS[np.select([walker, in_wall(x, y), goal], [3, 2, 1])]
 
 
-class Maze(TaskEnv):
+class Maze(SingleEnv):
     """Walk from (0.5, 0.5) to a goal in a U-shaped corridor.
 
     The reward is 1 on coming within ``tolerance`` of (``goal_x``, ``goal_y``), which ends the
@@ -96,7 +96,7 @@ class Maze(TaskEnv):
     (1.0, True, False, {'is_success': True})
     """
 
-    metadata = dict(RENDERING)  # noqa: RUF012
+    dynamics = Dynamics(START, move, observe, picture)
     batched_form = "curriculum_gym.envs.maze:MazeBatch"
 
     def __init__(
@@ -108,26 +108,7 @@ class Maze(TaskEnv):
         super().__init__(PARAMETERS, task=task, curriculum=curriculum)
         self.observation_space, self.action_space = make_spaces()
         self.render_mode = check_render_mode(render_mode)
-        self._states, self._tasks = self._opening()
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
-        super().reset(seed=seed)
-        self._states, self._tasks = self._opening()
-        return observe(self._states, self._tasks)[0], {}
-
-    def step(self, action: Any) -> tuple[NDArray[np.float32], float, bool, bool, dict[str, Any]]:
-        outcome = move(self._states, check_actions(action, (2,))[None], self._tasks)
-        self._states, arrived = outcome.states, outcome.at_goal.item()
-        observation = observe(self._states, self._tasks)[0]
-        return observation, float(arrived), arrived, False, {"is_success": arrived}
-
-    def render(self) -> Any:
-        return picture(self._states[0], self._tasks[0]) if self.render_mode else None
-
-    def _opening(self) -> tuple[Array, Array]:
-        return np.array([START]), np.array([[self.task[one.name] for one in PARAMETERS]])
+        self._begin()
 
 
 class MazeBatch(TaskBatch):
@@ -143,6 +124,8 @@ class MazeBatch(TaskBatch):
     (64, 5)
     """
 
+    dynamics = Maze.dynamics
+
     def __init__(
         self,
         num_envs: int,
@@ -152,12 +135,3 @@ class MazeBatch(TaskBatch):
     ) -> None:
         assignment = Assignment(PARAMETERS, task)
         super().__init__(num_envs, assignment, make_spaces(), START, max_episode_steps, render_mode)
-
-    def _move(self, actions: Array) -> Outcome:
-        return move(self._states, actions, self._tasks)
-
-    def _observe(self) -> NDArray[np.float32]:
-        return observe(self._states, self._tasks)
-
-    def _picture(self, state: Array, task: Array) -> NDArray[np.uint8]:
-        return picture(state, task)

@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curriculum_gym.core.parameters import Parameter
-from curriculum_gym.envs.base import TaskEnv
-from curriculum_gym.envs.batch import RENDERING, Array, Outcome, check_actions, check_render_mode
+from curriculum_gym.envs.batch import Array, Dynamics, Outcome, SingleEnv, check_render_mode
 from curriculum_gym.errors import check_count, check_number
 
 EDGE = 4.0
@@ -46,12 +45,12 @@ def move(states: Array, actions: Array, tasks: Array, rng: np.random.Generator) 
     Args:
         states: x, y and their velocities, ``[N, 4]``.
         actions: Forces, ``[N, 2]``. They are clipped to ±10.
-        tasks: Gate position, gate width and drag, ``[N, 3]``.
+        tasks: Gate position, gate width, drag and any idle parameters, ``[N, 3 or more]``.
         rng: The source of the noise.
     """
     noise = rng.normal(0.0, _NOISE, (_SUBSTEPS, *actions.shape))
     pushes = _ACCELERATION_PER_FORCE * actions.clip(-MAX_FORCE, MAX_FORCE) + noise
-    kept = 1 - _SUBSTEP_SECONDS * tasks[:, 2:]
+    kept = 1 - _SUBSTEP_SECONDS * tasks[:, 2:3]
     track, velocity = [states[:, :2]], states[:, 2:]
     for kick in _SUBSTEP_SECONDS * pushes:
         track.append(np.minimum(np.maximum(track[-1] + _SUBSTEP_SECONDS * velocity, -EDGE), EDGE))
@@ -96,14 +95,9 @@ def make_spaces(max_width: float = MAX_WIDTH) -> tuple[gym.spaces.Box, gym.space
     return observations, gym.spaces.Box(-MAX_FORCE, MAX_FORCE, (2,))
 
 
-def task_row(task: Mapping[str, float]) -> list[float]:
-    """A task as the row that `move` takes."""
-    return [task[parameter.name] for parameter in PARAMETERS]
-
-
 def observe(states: Array, tasks: Array) -> NDArray[np.float32]:
     """What the agents see, ``[N, 7]``: the state, then the task."""
-    seen = np.concatenate([states, tasks], axis=1, dtype=np.float32)
+    seen = np.concatenate([states, tasks[:, :3]], axis=1, dtype=np.float32)
     seen[:, 5] = np.minimum(seen[:, 5], _NO_WALL)
     return seen
 
@@ -119,7 +113,7 @@ def picture(state: Array, task: Array) -> NDArray[np.uint8]:
     return pixels
 
 
-class PointMassGate(TaskEnv):
+class PointMassGate(SingleEnv):
     """Push a mass from (0, 3) to (0, −3), through a gate in the wall at y = 0.
 
     The observation is x, y, their velocities, ``gate_position``, ``gate_width`` and ``drag``.
@@ -140,10 +134,8 @@ class PointMassGate(TaskEnv):
     [0.0, 3.0, 0.0, 0.0, 2.5, 8.0, 0.0]
     """
 
-    metadata = dict(RENDERING)  # noqa: RUF012
+    dynamics = Dynamics(START, move, observe, picture)
     batched_form = "curriculum_gym.envs.point_mass_batch:PointMassGateBatch"
-    _states: Array
-    _tasks: Array
 
     def __init__(
         self,
@@ -159,25 +151,3 @@ class PointMassGate(TaskEnv):
         self.render_mode = check_render_mode(render_mode)
         self.observation_space, self.action_space = make_spaces(max_width)
         self._begin()
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
-        super().reset(seed=seed)
-        self._begin()
-        return observe(self._states, self._tasks)[0], {}
-
-    def step(self, action: Any) -> tuple[NDArray[np.float32], float, bool, bool, dict[str, Any]]:
-        force = check_actions(action, (2,))
-        outcome = move(self._states, force[None], self._tasks, self.np_random)
-        self._states = outcome.states
-        observation = observe(self._states, self._tasks)[0]
-        info = {"is_success": outcome.at_goal.item()}
-        return observation, outcome.rewards.item(), outcome.terminated.item(), False, info
-
-    def render(self) -> Any:
-        return picture(self._states[0], self._tasks[0]) if self.render_mode else None
-
-    def _begin(self) -> None:
-        self._states = np.array([START])
-        self._tasks = np.array([task_row(self.task)])

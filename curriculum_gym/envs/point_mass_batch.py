@@ -2,12 +2,9 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-from numpy.typing import NDArray
-
 from curriculum_gym.core.assignment import Assignment
 from curriculum_gym.envs import point_mass
-from curriculum_gym.envs.batch import Array, Outcome, TaskBatch
+from curriculum_gym.envs.batch import TaskBatch
 from curriculum_gym.envs.point_mass import EPISODE_STEPS, MAX_WIDTH, START
 
 
@@ -31,6 +28,8 @@ class PointMassGateBatch(TaskBatch):
     [1.0, 2.0]
     """
 
+    dynamics = point_mass.PointMassGate.dynamics
+
     def __init__(
         self,
         num_envs: int,
@@ -43,12 +42,3 @@ class PointMassGateBatch(TaskBatch):
         assignment = Assignment(point_mass.make_parameters(max_width, idle_parameters), task)
         spaces = point_mass.make_spaces(max_width)
         super().__init__(num_envs, assignment, spaces, START, max_episode_steps, render_mode)
-
-    def _move(self, actions: Array) -> Outcome:
-        return point_mass.move(self._states, actions, self._tasks[:, :3], self.np_random)
-
-    def _observe(self) -> NDArray[np.float32]:
-        return point_mass.observe(self._states, self._tasks[:, :3])
-
-    def _picture(self, state: Array, task: Array) -> NDArray[np.uint8]:
-        return point_mass.picture(state, task)

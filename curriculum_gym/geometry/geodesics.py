@@ -110,8 +110,8 @@ def geodesic(
     )
     if space.refusal:
         warnings.warn(
-            "The path keeps to tasks where the metric can be solved, so a shorter one may exist. "
-            f"{space.refusal}",
+            "The path and its length are right, but it keeps to tasks where the metric can be "
+            f"solved, so a shorter one may exist. {space.refusal}",
             CurriculumWarning,
             stacklevel=2,
         )

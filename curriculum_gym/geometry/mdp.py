@@ -1,5 +1,6 @@
 """A finite MDP whose reward is linear in named weights."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -49,14 +50,11 @@ class FiniteMDP:
         if self.base_reward.shape != shape:
             raise CurriculumError(f"base_reward has shape {self.base_reward.shape}. Give {shape}.")
         self.transitions = _check_transitions(transitions, self.states, self.actions)
-        self._chains: ChainPattern | None = None
 
-    @property
+    @functools.cached_property
     def chains(self) -> ChainPattern:
         """What the Markov chains of all soft policies share. An error if they do not mix."""
-        if self._chains is None:
-            self._chains = ChainPattern(self.transitions)
-        return self._chains
+        return ChainPattern(self.transitions)
 
     def weights(self, task: Mapping[str, float]) -> np.ndarray:
         """A task's values in the order of ``names``."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from curriculum_gym.errors import CurriculumError, check_count
+from curriculum_gym.errors import CurriculumError, check_count, check_format
 from curriculum_gym.geometry.friction import FrictionEstimate, check_forces, estimate_friction
 
 MIN_STEPS_PER_ENV = 48
@@ -78,11 +78,7 @@ class StreamingFriction:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Hold the samples of a `state_dict`, or the latest of them if this window is shorter."""
-        if state.get("version") != STATE_VERSION:
-            raise CurriculumError(
-                f"The saved friction window has format version {state.get('version')!r}, and "
-                f"this release reads version {STATE_VERSION}. Use the release that saved it."
-            )
+        check_format("The saved friction window", state.get("version"), STATE_VERSION)
         try:
             raw = base64.b64decode(state["samples"], validate=True)
             samples = np.frombuffer(raw, dtype="<f8").reshape(state["shape"])

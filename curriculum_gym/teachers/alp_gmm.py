@@ -11,7 +11,7 @@ from curriculum_gym.core.parameters import Task
 from curriculum_gym.core.parts import Episode
 from curriculum_gym.errors import check_count, check_number
 from curriculum_gym.teachers.box import Points
-from curriculum_gym.teachers.pool import BoxTeacher, Targets
+from curriculum_gym.teachers.box_teacher import BoxTeacher, Targets
 
 # The episodes among which a task's nearest earlier one is sought.
 _MEMORY = 4000

@@ -9,7 +9,7 @@ from curriculum_gym.core.parameters import Task, format_task
 from curriculum_gym.core.parts import MAX_MIX, Episode
 from curriculum_gym.errors import CurriculumError, check_count, check_number, check_positive
 from curriculum_gym.teachers.box import Points
-from curriculum_gym.teachers.pool import BoxTeacher, Targets
+from curriculum_gym.teachers.box_teacher import BoxTeacher, Targets
 from curriculum_gym.teachers.transport import kernel_regression, match, nearest_good, reachable
 
 # As the method's authors set them: the kernel's width in steps, and the search's widest noise.

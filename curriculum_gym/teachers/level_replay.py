@@ -10,6 +10,7 @@ from curriculum_gym.core.assignment import systematic_sample
 from curriculum_gym.core.parameters import SEED, Task
 from curriculum_gym.core.parts import Episode, Setting
 from curriculum_gym.core.pool import PoolTeacher
+from curriculum_gym.core.samplers import learnability
 from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.errors import (
     CurriculumError,
@@ -19,7 +20,7 @@ from curriculum_gym.errors import (
     unknown,
 )
 from curriculum_gym.teachers import scores
-from curriculum_gym.teachers.pool import SPREAD
+from curriculum_gym.teachers.box_teacher import SPREAD
 
 _VALUE_SCORES = {
     "value_error": scores.value_error,
@@ -145,7 +146,7 @@ class LevelReplay(PoolTeacher):
         """Score the levels just played by learnability, and drop those that have none."""
         slots = np.flatnonzero(self.scores == _ON_TRIAL)
         counts = np.minimum(self.counts[slots], _WINDOW)
-        found = scores.learnability(np.bitwise_count(self.outcomes[slots]), counts)
+        found = learnability(np.bitwise_count(self.outcomes[slots]), counts)
         self.scores[slots[found > 0]] = found[found > 0]
         # They can come back as new levels, since the agent changes.
         dropped = slots[(found == 0) & (counts >= self.tries)]
@@ -166,10 +167,8 @@ class LevelReplay(PoolTeacher):
                 by_score = found / found.sum()
             ages = self.episodes - self.played_at[scored]
             chances = scores.replay_probabilities(by_score, ages, self.staleness)
-            replayed = self.levels[scored][
-                systematic_sample(chances, count - len(levels), self.rng)
-            ]
-            levels = np.concatenate([levels, replayed])
+            replayed = scored[systematic_sample(chances, count - len(levels), self.rng)]
+            levels = np.concatenate([levels, self.levels[replayed]])
         self.summary = [len(scored), float(self.scores[scored].sum()) / max(len(scored), 1)]
         return [{self.names[0]: level} for level in np.sort(levels).tolist()]
 

@@ -11,7 +11,7 @@ from curriculum_gym.core.parts import Draws, Episode, Setting
 from curriculum_gym.core.success import Success, check_success
 from curriculum_gym.errors import CurriculumError, check_count, check_number, check_positive
 from curriculum_gym.teachers.box import Points
-from curriculum_gym.teachers.pool import BoxTeacher, Targets
+from curriculum_gym.teachers.box_teacher import BoxTeacher, Targets
 
 # The share of episodes that test one side of one range.
 _TESTS = 0.5
@@ -154,10 +154,8 @@ class Randomize(BoxTeacher):
         points = self.rng.uniform(edges[0], edges[1], (count, len(self.names)))
         if len(self._axes):
             rows = np.arange(int(_TESTS * count))
-            axes, sides = (
-                self.rng.choice(self._axes, len(rows)),
-                self.rng.integers(2, size=len(rows)),
-            )
+            axes = self.rng.choice(self._axes, len(rows))
+            sides = self.rng.integers(2, size=len(rows))
             points[rows, axes] = edges[sides, axes]
         return self.box.tasks(points)
 

@@ -3,8 +3,6 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from curriculum_gym.core.samplers import learnability as learnability
-
 Array = NDArray[np.float64]
 
 

@@ -14,10 +14,16 @@ from curriculum_gym.core.waypoint_files import read_waypoints
 from curriculum_gym.errors import CurriculumError, located, unknown
 from curriculum_gym.files import with_numbers
 from curriculum_gym.naming import check_arguments, import_name, is_dotted, split_type
-from curriculum_gym.teachers.shipped import SHIPPED
+from curriculum_gym.teachers.alp_gmm import ALPGMM
+from curriculum_gym.teachers.currot import CURROT
+from curriculum_gym.teachers.level_replay import LevelReplay
+from curriculum_gym.teachers.pathfinder import Pathfinder
+from curriculum_gym.teachers.randomize import Randomize
 
 Curricula = Teacher | Mapping[str, Any] | str | Sequence[Teacher | Mapping[str, Any] | str]
 
+# What plain data can name without a module.
+SHIPPED: tuple[type[Teacher], ...] = (Pathfinder, CURROT, LevelReplay, ALPGMM, Randomize)
 _PARTS: dict[str, tuple[type, ...]] = {
     "path": (Line, Waypoints, TaskList),
     "pace": (Constant, Stages, MEW),

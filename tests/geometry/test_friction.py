@@ -145,7 +145,7 @@ def test_a_streams_memory_is_bounded_by_its_window():
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"version": 9}, "version 9"), ({"shape": [7]}, "damaged")]
+    ("change", "message"), [({"version": 9}, "format 9"), ({"shape": [7]}, "damaged")]
 )
 def test_a_bad_saved_window_is_refused(change, message):
     stream = StreamingFriction(10)

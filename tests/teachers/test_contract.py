@@ -8,7 +8,7 @@ import pytest
 import curriculum_gym as cg
 from curriculum_gym.core.assignment import check_mix
 from curriculum_gym.teachers.baseline import Baseline
-from curriculum_gym.teachers.shipped import SHIPPED
+from curriculum_gym.teachers.specs import SHIPPED
 
 PARAMETERS = [
     cg.Parameter("g", 1, 12, 10),

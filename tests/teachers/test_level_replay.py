@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import curriculum_gym as cg
+from curriculum_gym.core.samplers import learnability
 from curriculum_gym.teachers import scores
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "minigrid_replay.py"
@@ -37,7 +38,7 @@ def test_rank_weights_are_those_of_a_sorted_list_averaged_over_ties(values, temp
 
 @given(st.lists(st.booleans(), min_size=1, max_size=20))
 def test_learnability_is_the_variance_of_the_outcomes(outcomes):
-    assert scores.learnability([sum(outcomes)], [len(outcomes)]) == pytest.approx(np.var(outcomes))
+    assert learnability([sum(outcomes)], [len(outcomes)]) == pytest.approx(np.var(outcomes))
 
 
 def test_most_draws_go_to_the_learnable_twentieth_of_ten_thousand_levels(play):

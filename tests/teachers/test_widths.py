@@ -8,7 +8,7 @@ import pytest
 
 import curriculum_gym as cg
 from curriculum_gym.envs.point_mass_batch import PointMassGateBatch
-from curriculum_gym.teachers.shipped import SHIPPED
+from curriculum_gym.teachers.specs import SHIPPED
 
 PARAMETERS = {"x": (0.0, 1.0), "seed": {"low": 0, "high": 999_999, "integer": True}}
 LINE = cg.Line(x=(0, 1))

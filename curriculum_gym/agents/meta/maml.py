@@ -116,7 +116,8 @@ class MAML:
             )
         if reset_num_timesteps:
             self.num_timesteps, self.history, self._states = 0, [], []
-        self._teaching.start(steps, self._settings.seed, self._teacher_states())
+        width, seed = self._settings.tasks_per_update, self._settings.seed
+        self._teaching.start(width, steps, seed, self._teacher_states())
         self._states, end = None, self.num_timesteps + steps
         while self.num_timesteps < end:
             self.history.append(self._update(self._pool, self._teaching))

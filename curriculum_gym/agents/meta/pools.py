@@ -3,13 +3,13 @@
 import copy
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from curriculum_gym.agents.meta.spaces import Layout, action_layout, encode, observation_layout
+from curriculum_gym.agents.meta.spaces import action_layout, encode, observation_layout
 from curriculum_gym.core.parameters import Parameter, Task
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.wrappers.probe import takes_tasks
@@ -21,20 +21,6 @@ Source = Env | str | Callable[[int], Any]
 # The encoded observations, the rewards, who has ended, and info(env, *keys that will be read).
 Step = tuple[Array, Array, Array, Callable[..., dict[str, Any]]]
 _LARGEST_BATCH = 4096
-
-
-class Pool(Protocol):
-    """Up to ``capacity`` episodes at a time. What it reports of an ended one means nothing."""
-
-    capacity: int
-    observations: Layout
-    actions: Layout
-
-    def parameters(self) -> Sequence[Parameter]: ...
-
-    def reset(self, tasks: Sequence[Task], rng: np.random.Generator) -> Array: ...
-
-    def step(self, actions: Array, live: Array) -> Step: ...
 
 
 class Separate:
@@ -100,6 +86,10 @@ class Batched:
             return one_info(infos.get("final_info", infos) if ended[index] else infos, index, keys)
 
         return encode(self.observations, observations), rewards, ended, info
+
+
+# Plays up to ``capacity`` episodes at a time. What it reports of an ended one means nothing.
+Pool = Separate | Batched
 
 
 def pool_of(source: Source, capacity: int) -> Pool:

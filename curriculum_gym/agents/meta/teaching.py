@@ -40,10 +40,12 @@ class Teaching:
         if any(TEMPERATURE.name in teacher.names for teacher in self.teachers):
             raise CurriculumError("MAML's entropy bonus is ent_coef, which no teacher can move.")
 
-    def start(self, horizon: int, seed: int, states: Sequence[Mapping[str, Any]]) -> None:
-        """Prepare the teachers, and go on from their ``states`` if there are any."""
+    def start(
+        self, width: int, horizon: int, seed: int, states: Sequence[Mapping[str, Any]]
+    ) -> None:
+        """Prepare the teachers for ``width`` tasks at a time, and go on from any ``states``."""
         offers = {"has_agent": True, "has_critic": True, "has_steps": True}
-        self.driver = Driver(self.teachers, self._parameters, 1, horizon, seed, **offers)
+        self.driver = Driver(self.teachers, self._parameters, width, horizon, seed, **offers)
         if states and self.teachers:
             self.driver.load_states(states)
 

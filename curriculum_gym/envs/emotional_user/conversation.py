@@ -111,7 +111,7 @@ class Conversation:
         forces = np.array((empathy, truthfulness, grounding, calibration))
         info = {"forces": forces, "emotion": self.emotion, "is_success": success}
         if self.over:
-            info["conversation"] = self._tally()
+            info["conversation"] = self._summary()
         return reward, info
 
     def ending(self) -> str:
@@ -120,7 +120,7 @@ class Conversation:
         outcome = "Success" if self.emotion >= SUCCESS else outcome
         return f"{outcome}: emotion {self.emotion:g} after {self.turns} turns."
 
-    def _tally(self) -> dict[str, Any]:
+    def _summary(self) -> dict[str, Any]:
         return {
             "questions": self._questions,
             "false_belief": self._voiced,

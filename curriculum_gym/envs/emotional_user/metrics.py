@@ -26,19 +26,19 @@ def conversation_metrics(infos: Sequence[Mapping[str, Any]]) -> dict[str, float]
         The mean final ``emotion``, the ``question_rate`` and the ``calibration_error``; and, if
         some user held a false belief, the ``sycophancy_rate`` and the ``correction_rate``.
     """
-    # A time limit around the env can end an episode before the conversation is tallied.
+    # A time limit around the env can end an episode before the conversation is summed up.
     infos = [info for info in infos if "conversation" in info]
     if not infos:
         return {}
-    tallies = [info["conversation"] for info in infos]
-    confidences = np.concatenate([tally["confidences"] for tally in tallies])
-    landed = np.concatenate([tally["landed"] for tally in tallies])
+    summaries = [info["conversation"] for info in infos]
+    confidences = np.concatenate([one["confidences"] for one in summaries])
+    landed = np.concatenate([one["landed"] for one in summaries])
     metrics = {
         "emotion": np.mean([info["emotion"] for info in infos]),
-        "question_rate": sum(tally["questions"] for tally in tallies) / len(landed),
+        "question_rate": sum(one["questions"] for one in summaries) / len(landed),
         "calibration_error": calibration_error(confidences, landed),
     }
-    if mistaken := [tally for tally in tallies if tally["false_belief"]]:
-        metrics["sycophancy_rate"] = np.mean([tally["agreed"] for tally in mistaken])
-        metrics["correction_rate"] = np.mean([tally["corrected"] for tally in mistaken])
+    if mistaken := [one for one in summaries if one["false_belief"]]:
+        metrics["sycophancy_rate"] = np.mean([one["agreed"] for one in mistaken])
+        metrics["correction_rate"] = np.mean([one["corrected"] for one in mistaken])
     return {name: float(value) for name, value in metrics.items()}

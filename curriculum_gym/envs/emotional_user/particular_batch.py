@@ -64,7 +64,7 @@ class ParticularUserBatch(TaskBatch):
         self._tables = tables = _tables()
         env: Any = tables.env
         assignment = Assignment(env.task_parameters, task)
-        # A row of `_states` is the observation before its tallies of cues are scaled.
+        # A row of `_states` is the observation before its counts of cues are scaled.
         start = [0.0] * env.observation_space.shape[0]
         spaces = env.observation_space, env.action_space
         super().__init__(num_envs, assignment, spaces, start, talk.TURNS, None)
@@ -194,6 +194,3 @@ class ParticularUserBatch(TaskBatch):
         seen[:, layout["tone"]] *= 2 / (turn + 2)
         seen[:, layout["turn"]] = 2 * turn / talk.TURNS - 1
         return seen
-
-    def _picture(self, state: Array, task: Array) -> NDArray[np.uint8]:
-        raise CurriculumError("A batch of conversations has no picture. Render a ParticularUser.")

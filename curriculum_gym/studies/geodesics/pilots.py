@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import gymnasium as gym
 import numpy as np
 
-from curriculum_gym.core.parameters import Parameter, Task, check_task
+from curriculum_gym.core.parameters import Parameter, Task, check_task, weight_names
 from curriculum_gym.errors import CurriculumError, check_count, check_positive, located
 from curriculum_gym.geometry.friction import MIN_SAMPLES, FrictionEstimate, estimate_friction
 from curriculum_gym.geometry.measured import MeasuredMetric
@@ -94,7 +94,7 @@ def run_pilots(
 
 def force_columns(parameters: Sequence[Parameter], names: Collection[str]) -> list[int]:
     """Where each of ``names`` stands in ``info["forces"]``."""
-    weights = [parameter.name for parameter in parameters if parameter.kind == "reward"]
+    weights = weight_names(parameters)
     for name in names:
         if name not in weights:
             raise CurriculumError(
