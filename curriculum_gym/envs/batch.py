@@ -57,6 +57,7 @@ class SingleEnv(TaskEnv):
 
     metadata = dict(RENDERING)  # noqa: RUF012
     dynamics: ClassVar[Dynamics]
+    _states: Array
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -77,8 +78,8 @@ class SingleEnv(TaskEnv):
         return self.dynamics.picture(self._states[0], self._tasks[0]) if self.render_mode else None
 
     def _begin(self) -> None:
-        self._states: Array = np.array([self.dynamics.start])
-        self._tasks: Array = np.array([[self.task[one.name] for one in self.task_parameters]])
+        self._states = np.array([self.dynamics.start])
+        self._tasks = np.array([[self.task[one.name] for one in self.task_parameters]])
 
 
 class TaskBatch(gym.vector.VectorEnv[Any, Any, Any]):

@@ -175,7 +175,7 @@ class LevelReplay(PoolTeacher):
     def _is_crowded(self, slot: np.intp) -> bool:
         """Whether a new level must wait, as a wide batch's would push out all that have a score."""
         is_taken = self.scores[slot] != _EMPTY
-        return is_taken and 2 * np.count_nonzero(self.scores == _ON_TRIAL) >= len(self.scores)
+        return bool(is_taken and 2 * np.count_nonzero(self.scores == _ON_TRIAL) >= len(self.scores))
 
     def _scored(self) -> NDArray[np.intp]:
         return np.flatnonzero((self.scores != _EMPTY) & (self.scores != _ON_TRIAL))
