@@ -22,13 +22,13 @@ def as_array(name: str, values: Any) -> NDArray[Any]:
 
 
 def env_indices(env_ids: Any, n_envs: int) -> NDArray[np.intp]:
-    """The envs that ids, a slice or a mask of ``n_envs`` booleans name.
+    """The envs that ids, a slice or a mask of ``n_envs`` booleans name. None names all.
 
     >>> env_indices([False, True, True], 3), env_indices(slice(None), 3)
     (array([1, 2]), array([0, 1, 2]))
     """
-    if isinstance(env_ids, slice):
-        return np.arange(n_envs)[env_ids]
+    if isinstance(env_ids, slice | None):
+        return np.arange(n_envs)[env_ids or slice(None)]
     ids = as_array("env_ids", env_ids)
     if ids.dtype == bool and ids.shape == (n_envs,):
         return np.flatnonzero(ids)
@@ -43,7 +43,10 @@ def env_indices(env_ids: Any, n_envs: int) -> NDArray[np.intp]:
         )
     distinct, counts = np.unique(ids, return_counts=True)
     for twice in distinct[counts > 1]:
-        raise CurriculumError(f"env_ids names env {twice} twice. Name each env once.")
+        raise CurriculumError(
+            f"env_ids names env {twice} twice. Name each once, or for a mask of 0 and 1 pass "
+            "mask == 1."
+        )
     return ids.astype(np.intp)
 
 

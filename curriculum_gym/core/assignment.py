@@ -20,18 +20,23 @@ def systematic_sample(chances: ArrayLike, size: int, rng: np.random.Generator) -
     >>> systematic_sample([0.5, 0.25, 0.25], 4, np.random.default_rng(0))
     array([0, 0, 1, 2])
     """
-    bounds = np.cumsum(chances)
+    order = rng.permutation(np.size(chances))  # In their own order, it would take every other one.
+    bounds = np.cumsum(np.asarray(chances)[order])
     marks = (rng.random() + np.arange(size)) / size * bounds[-1]
-    return np.searchsorted(bounds, marks, side="right").clip(max=len(bounds) - 1)
+    return np.sort(order[np.searchsorted(bounds, marks, side="right").clip(max=len(bounds) - 1)])
 
 
 class CheckedTasks(list[Task]):
     """The tasks of a mix that `check_mix` has passed, which each env need not check again."""
 
     @functools.cached_property
-    def table(self) -> NDArray[np.float64]:
-        """The values ``[tasks, names]``, with the names in the first task's order."""
-        return np.array([[task[name] for task in self] for name in self[0]], float).T
+    def distinct(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+        """The distinct tasks' values, in the first task's order of names, and each task's row."""
+        table = np.array([[task[name] for task in self] for name in self[0]], float).T
+        table = np.ascontiguousarray(table)
+        as_bytes = table.view(f"V{table[0].nbytes}").ravel()  # Far quicker than axis=0.
+        _, first, rows = np.unique(as_bytes, return_index=True, return_inverse=True)
+        return table[first], rows
 
 
 def check_mix(
@@ -116,11 +121,13 @@ class Assignment:
         rows = np.tile(np.array([*self.task.values()], float), (count, 1))
         decks = self.decks if width else {}
         for key, (tasks, bounds) in sorted(self._mixes.items()) if count else ():
+            table, places = tasks.distinct
             if len(decks.get(key, ())) < count:
-                sample = systematic_sample(np.diff(bounds, prepend=0), max(width, count), generator)
+                chances = np.bincount(places, np.diff(bounds, prepend=0))
+                sample = systematic_sample(chances, max(width, count), generator)
                 decks[key] = generator.permutation(sample)
             dealt, decks[key] = decks[key][:count], decks[key][count:]
-            rows[:, [names.index(name) for name in tasks[0]]] = tasks.table[dealt]
+            rows[:, [names.index(name) for name in tasks[0]]] = table[dealt]
         return rows
 
     def _drop_mixes(self, names: Iterable[str]) -> None:

@@ -228,6 +228,7 @@ class Curriculum(Teacher):
             **self._stalls.state_dict(),
             "parts": [part.state_dict() for part in self._parts],
             "pool": self._pool.state_dict() if self._pool else None,
+            "recent": self._index.recent() if self._setting else [],
             "meter": self._meter.state_dict() if self._meter else None,
         }
 
@@ -247,6 +248,8 @@ class Curriculum(Teacher):
         self._stalls.load_state_dict(state)
         self._is_mastered, self._is_restored = state["mastered"], True
         self.holding = None if state["holding"] is None else self.gates[state["holding"]]
+        self._index.forget()
+        self._index.recall(state["recent"])
         self._move_to(state["progress"])
         # The pool of an earlier release has no format. It is only a sample, so it is drawn anew.
         if self._pool and "format" in (state["pool"] or {}):

@@ -22,7 +22,7 @@ from curriculum_gym.core.team import (
     combined_targets,
     log_values,
 )
-from curriculum_gym.errors import CurriculumError, check_count, check_format
+from curriculum_gym.errors import CurriculumError, check_count, check_format, unknown
 
 STATE_FORMAT = 1
 _MOST_ENVS = 1_000_000
@@ -70,6 +70,8 @@ class Driver:
                 raise CurriculumError(
                     f"Give a teacher, like Pathfinder({{'g': 10}}), or a list of them, not {one!r}."
                 )
+        for name in offers.keys() - {field.name for field in dataclasses.fields(Setting)}:
+            raise unknown("argument", name, ["n_envs", "horizon", "seed"])
         self.setting = Setting(
             _declared(parameters),
             None if horizon is None else check_count("horizon", horizon),
@@ -94,7 +96,7 @@ class Driver:
     def ask(self, env_ids: Any) -> dict[str, NDArray[Any]]:
         """Start an episode in each of these envs, and return each parameter's values for them.
 
-        ``env_ids`` are ids, a slice, or a mask over all envs. A choice comes as its index. An
+        ``env_ids`` are ids, a slice, a mask, or None for all. A choice comes as its index. An
         episode that an env was still in is given up, and no teacher hears of it.
         """
         ids = env_indices(env_ids, self.setting.n_envs)
@@ -277,7 +279,8 @@ def _episodes(
         raise CurriculumError(f"lengths counts each episode's steps, so it cannot hold {wrong}.")
     if infos is None:
         infos = [{} for _ in tasks]
-    if len(infos) != len(ids) or not all(isinstance(info, Mapping) for info in infos):
+    is_list = isinstance(infos, Collection) and all(isinstance(one, Mapping) for one in infos)
+    if not is_list or len(infos) != len(ids):
         raise CurriculumError(f"infos must be a list of {len(ids)} dicts, one for each env named.")
     if success is not None:
         won = one_for_each("success", success, ids)

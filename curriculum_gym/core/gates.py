@@ -123,6 +123,8 @@ class SuccessGate(Gate):
         if setting.group_size > 1:  # The last few completions of a batch are of one prompt.
             self._window = max(self._window, setting.n_envs)
         self._fewest = setting.episodes(self.min_episodes)
+        if self._fewest > self.min_episodes:  # A group says somewhat more than one episode does.
+            self._fewest = self._fewest * 3 // 4
         if not isinstance(self.window, Draws):
             self._fewest = min(self._fewest, self.window)
 

@@ -56,8 +56,10 @@ class StartOrder:
             if self.tickets[env] >= self.passed:
                 self.held[self.tickets[env]] = None
             self.tickets[env] = IDLE
-        # When all are cut short, those that ended meanwhile are just the short ones.
-        if given_up and all(ticket == IDLE for ticket in self.tickets):
+        # When the batch is cut short, those that ended meanwhile are just the short ones.
+        if 2 * len(given_up) >= len(self.tickets) and all(
+            ticket == IDLE for ticket in self.tickets
+        ):
             self.held, self.passed = {}, self.issued
 
     def end(self, envs: Iterable[int], episodes: Iterable[Episode]) -> list[Episode]:

@@ -56,9 +56,18 @@ class Episode:
 
     def at(self, progress: float, spot: int, at_frontier: bool) -> "Episode":
         """A copy that knows its place on a path, made many times faster than by ``replace``."""
-        outcome = self.task, self.total_reward, self.success
-        rest = self.length, self.info, self.forces, self.value_errors
-        return Episode(*outcome, progress, spot, at_frontier, *rest)
+        return Episode(
+            self.task,
+            self.total_reward,
+            self.success,
+            progress,
+            spot,
+            at_frontier,
+            self.length,
+            self.info,
+            self.forces,
+            self.value_errors,
+        )
 
     def succeeded(self, min_return: float | None = None, success: Success | None = None) -> bool:
         """Judge it by ``success``, or else by ``min_return``, or else by ``info["is_success"]``.

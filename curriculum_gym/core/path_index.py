@@ -15,6 +15,7 @@ from curriculum_gym.core.samplers import USUAL_BINS, Sampler
 
 # Enough that an episode's task is still known when it is heard, even if every step moves λ.
 _REMEMBERED, _REMEMBERED_FOR_EACH_ENV = 10_000, 256
+_SAVED = 2500
 
 # A task's progress, its index among a sampler's, and whether it is at the frontier.
 Place = tuple[float, int, bool]
@@ -75,6 +76,22 @@ class PathIndex:
         if len(self._lately) > self._most:
             self._lately.popitem(last=False)
 
+    def recent(self) -> list[list[Any]]:
+        """The places of the tasks last handed out, whose episodes may be under way."""
+        return [[*place] for place in self._lately.values()][-_SAVED:]
+
+    def forget(self) -> None:
+        """Remember no task that has been handed out."""
+        self._lately.clear()
+        self._frontier = None
+
+    def recall(self, places: Sequence[Sequence[Any]]) -> list[Task]:
+        """Remember the tasks at these places, and return them."""
+        tasks = [self.path.task(place[0]) for place in places]
+        for task, (progress, stop, at_frontier) in zip(tasks, places, strict=True):
+            self.remember(task, (progress, stop, at_frontier))
+        return tasks
+
     def locate(self, episodes: Sequence[Episode]) -> list[Episode]:
         """The episodes with their places filled in, less those that never came from this path."""
         located = []
@@ -98,7 +115,7 @@ class PathPool(PoolTeacher):
         frontier_share: The chance that is kept for the frontier itself.
     """
 
-    state = (*PoolTeacher.state, "reached", "frontier_share", "places")
+    state = (*PoolTeacher.state, "reached", "frontier_share")
     every = 100
 
     def __init__(self, index: PathIndex, sampler: Sampler, is_gated: bool) -> None:
@@ -128,20 +145,9 @@ class PathPool(PoolTeacher):
         chances[-1] = max(chances[-1] - self.frontier_share, 0)
         drawn = systematic_sample(chances, count - 1, self.rng)
         if not index.has_cells:
-            self.places = []
             return [index.tasks[stop] for stop in drawn]
         within = progress * (drawn + self.rng.random(len(drawn))) / stops
-        self.places = [
+        places = [
             (at, stop, False) for at, stop in zip(within.tolist(), drawn.tolist(), strict=True)
         ]
-        return self._handed_out()
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        super().load_state_dict(state)
-        self._handed_out()
-
-    def _handed_out(self) -> list[Task]:
-        tasks = [self._index.path.task(progress) for progress, _, _ in self.places]
-        for task, place in zip(tasks, self.places, strict=True):
-            self._index.remember(task, place)
-        return tasks
+        return index.recall(places)

@@ -54,7 +54,7 @@ class PoolTeacher(Teacher):
         """Draw conclusions from the episodes heard, before a new pool is drawn."""
 
     def draw(self, count: int) -> list[Task]:
-        """The next pool, of about ``count`` tasks. Equal ones should stand side by side."""
+        """The next pool, of about ``count`` tasks."""
         raise NotImplementedError
 
     def renew(self, episodes: int) -> None:

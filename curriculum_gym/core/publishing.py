@@ -38,7 +38,8 @@ class Offer:
         return self._mean
 
     def _refresh(self) -> None:
-        tasks, chances = map(list, self._teacher.mix())
+        listed, shares = self._teacher.mix()
+        tasks, chances = list(listed), list(shares)
         if (tasks, chances) == self._given:
             return
         # An error in a worker would kill it, so the check is here, once for all of them.

@@ -170,7 +170,7 @@ class LevelReplay(PoolTeacher):
             replayed = scored[systematic_sample(chances, count - len(levels), self.rng)]
             levels = np.concatenate([levels, self.levels[replayed]])
         self.summary = [len(scored), float(self.scores[scored].sum()) / max(len(scored), 1)]
-        return [{self.names[0]: level} for level in np.sort(levels).tolist()]
+        return [{self.names[0]: level} for level in levels.tolist()]
 
     def _is_crowded(self, slot: np.intp) -> bool:
         """Whether a new level must wait, as a wide batch's would push out all that have a score."""

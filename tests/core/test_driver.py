@@ -223,3 +223,42 @@ def test_very_many_combined_targets_are_sampled_evenly():
     g, m = np.array([[*task.values()] for task in targets]).T
     assert (g.mean(), m.mean()) == (249.5, 199.5)
     assert abs(np.corrcoef(g, m)[0, 1]) < 0.05
+
+
+def test_a_few_episodes_that_are_given_up_cost_no_others():
+    teacher = Listener()
+    driver = cg.Driver(teacher, PARAMETERS, n_envs=10)
+    for _ in range(3):
+        driver.ask(None)
+        driver.tell(range(1, 10), returns=[1] * 9, lengths=[1] * 9)
+    assert len(teacher.heard) == 18
+
+
+def test_a_deal_of_half_a_mix_is_not_every_other_task():
+    teacher = Listener()
+    teacher.mix = lambda: cg.Mix([{"g": 1 + n / 100} for n in range(1000)], [0.001] * 1000)
+    dealt = cg.Driver(teacher, PARAMETERS, n_envs=500).ask(None)["g"]
+    assert len(set(dealt)) == 500
+    assert np.mean(np.rint(100 * dealt) % 2) == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_smooth_pace_knows_the_episodes_that_were_under_way_at_a_save():
+    def smooth():
+        course = cg.Curriculum(cg.Line(g=(1, 12)), cg.Constant(9000), [cg.SuccessGate(window=4)])
+        return cg.Driver(course, PARAMETERS, n_envs=4)
+
+    def play(driver, turns):
+        for env in turns:
+            driver.tell([env], returns=[1], lengths=[9], success=[True])
+            driver.ask([env])
+        return driver.state_dict()
+
+    driver, twin = smooth(), smooth()
+    driver.ask(None)
+    twin.load_state_dict(json.loads(json.dumps(play(driver, [0, 1, 2, 3] * 3))))
+    assert play(twin, [0, 1, 2]) == play(driver, [0, 1, 2])
+
+
+def test_another_librarys_name_for_the_width_is_answered_with_ours():
+    with pytest.raises(cg.CurriculumError, match="Did you mean 'n_envs'"):
+        cg.Driver(Listener(), PARAMETERS, num_envs=4)

@@ -48,7 +48,8 @@ def test_most_draws_go_to_the_learnable_twentieth_of_ten_thousand_levels(play):
     played = play(teacher, seeds(10_000), lambda task: rng.random() < rates[task["seed"]], 30_000)
     learnable = rates[levels_of(played)] == 0.5
     assert learnable.mean() > 0.5
-    assert len(set(levels_of(played)[-5000:][learnable[-5000:]])) >= 100
+    # Over seeds this runs from the nineties to about 120: see docs/results/level-replay.md.
+    assert len(set(levels_of(played)[-5000:][learnable[-5000:]])) >= 90
 
 
 def test_learnability_follows_the_frontier_as_the_agent_improves(play):

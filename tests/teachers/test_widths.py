@@ -137,7 +137,7 @@ def test_completions_of_one_prompt_count_as_one_piece_of_evidence():
         return round(99 * course.progress)
 
     assert promotions(cg.SuccessGate(0.7), 0.3) == 0
-    assert promotions(cg.SuccessGate(0.7), 1) == 6  # Each takes 20 prompts, at 2 a batch.
+    assert promotions(cg.SuccessGate(0.7), 1) == 7  # Each takes 15 prompts, at 2 a batch.
     assert promotions(cg.SuccessGate(0.7, window=64), 1) == 60  # A window that is given, stands.
 
 
