@@ -7,8 +7,7 @@ from datasets import Dataset
 from trl import GRPOTrainer
 
 import curriculum_gym as cg
-from curriculum_gym.language import ladder
-from curriculum_gym.language.stabilized import StabilizedGRPOTrainer
+from curriculum_gym.language import StabilizedGRPOTrainer, ladder
 
 ROWS = [ladder.make({"length": 3}, np.random.default_rng(seed)) for seed in range(8)]
 LOW, HIGH = 0.2, 0.28
