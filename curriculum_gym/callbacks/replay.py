@@ -76,7 +76,7 @@ def _check_reward_wrappers(env: VecEnv) -> None:
 def _give_reward_table(buffer: Any, weights: Sequence[str]) -> None:
     """Put a `RewardTable` in the place of the array from which SB3's buffers sample rewards."""
     kind = type(buffer).__name__
-    if np.shape(getattr(buffer, "rewards", None)) != (buffer.buffer_size, buffer.n_envs):
+    if np.shape(getattr(buffer, "rewards", ())) != (buffer.buffer_size, buffer.n_envs):
         raise CurriculumError(
             f"Reward weights move, and {kind} has no array of rewards to relabel. Use one of "
             "SB3's buffers, or RelabelBuffer."

@@ -31,6 +31,18 @@ class RewardTable:
         self._paid = np.zeros(self.shape, np.float32)
         self.restore({"reported": None, "chosen": {}})
 
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Take the weights from ``state``, and make room for their forces."""
+        self._reported: dict[str, float] | None = state["reported"] and dict(state["reported"])
+        self._chosen: dict[str, float] = dict(state["chosen"])
+        self._ranges: dict[str, Any] = {n: list(v) for n, v in state.get("ranges", {}).items()}
+        # The (raw, paid) pairs of the lowest and highest raw reward, while all lie on one line.
+        self._extremes: list[Any] | None = state.get("extremes", [])
+        self._steps: RawSteps | None = None
+        self._announced: dict[str, float] = {}
+        self._moves = False
+        self._allocate(len(self._reported or ()))
+
     @property
     def weights(self) -> dict[str, float]:
         """The weights in force: those chosen, and otherwise those the env last reported."""
@@ -142,18 +154,6 @@ class RewardTable:
         """Everything but the arrays, as plain data."""
         weights = {"reported": self._reported, "chosen": self._chosen, "ranges": self._ranges}
         return weights | {"extremes": self._extremes}
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        """Take the weights from ``state``, and make room for their forces."""
-        self._reported: dict[str, float] | None = state["reported"] and dict(state["reported"])
-        self._chosen: dict[str, float] = dict(state["chosen"])
-        self._ranges: dict[str, Any] = {n: list(v) for n, v in state.get("ranges", {}).items()}
-        # The (raw, paid) pairs of the lowest and highest raw reward, while all lie on one line.
-        self._extremes: list[Any] | None = state.get("extremes", [])
-        self._steps: RawSteps | None = None
-        self._announced: dict[str, float] = {}
-        self._moves = False
-        self._allocate(len(self._reported or ()))
 
     def contents(self, filled: int, version: int) -> Iterator[tuple[str, list[np.ndarray]]]:
         """Named views of the filled rows, for a buffer's file of this ``version`` to fill."""

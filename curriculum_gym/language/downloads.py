@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
+from typing import Any
 
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.language.extra import require
@@ -43,7 +44,7 @@ def model_folder(model: str | PathLike[str]) -> Path:
     require("Downloading a model", "huggingface_hub")
     from huggingface_hub import errors, snapshot_download
 
-    fetch = partial(snapshot_download, name, allow_patterns=_NEEDED, ignore_patterns="*/*")
+    fetch: Any = partial(snapshot_download, name, allow_patterns=_NEEDED, ignore_patterns="*/*")
     with suppress(OSError, ValueError):
         if _is_whole(folder := Path(fetch(local_files_only=True))):
             return folder

@@ -37,6 +37,9 @@ class StabilizedGRPOTrainer(Stabilizers, GRPOTrainer):
         curiosity_until: The optimiser step after which that weight is 0. None keeps it.
     """
 
+    epsilon_low: float
+    epsilon_high: float
+
     def __init__(
         self,
         *args: Any,
