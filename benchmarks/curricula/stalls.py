@@ -13,7 +13,7 @@ from benchmarks._study import Study, main
 
 STUDY = Study("curricula/stalls")
 SEEDS = range(5)
-STEPS = 122_880
+STEPS = 245_760
 WAIT = 4000
 # The maze's goal moves from beside the start, round the wall, to the target.
 CORNERS = {

@@ -267,12 +267,15 @@ class Curriculum(Teacher):
         self._is_mastered = before == 1 and (self._is_mastered or verdict == Verdict.ADVANCE)
 
         friction = self._meter.friction(before) if self._meter else None
+        is_held = verdict == Verdict.HOLD and not self._is_mastered
+        gate = self.gates[verdicts.index(verdict)] if is_held else None
+        failed = self._stalls.failed_steps(steps, gate if gate and gate.judges_episodes else None)
         if verdict == Verdict.RETREAT:
             self._move_to(pace.retreat(before, steps))
         elif verdict == Verdict.ADVANCE and before < 1:
             self._move_to(pace.advance(before, steps, friction))
-        elif not self._is_mastered and self.gates[verdicts.index(verdict)].judges_episodes:
-            self._move_to(pace.hold(before, steps))
+        elif failed:
+            self._move_to(pace.hold(before, failed))
         if self._meter and friction is not None:
             self._meter.add_work(friction, self.progress - before, steps)
         if self._stalls.is_news(self.progress, steps, self.holding):

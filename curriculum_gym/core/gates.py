@@ -42,6 +42,10 @@ class Gate(Part):
         """Whether to advance from ``progress``, hold or retreat."""
         raise NotImplementedError
 
+    def has_evidence(self) -> bool:
+        """Whether it has seen enough of the frontier for a closed verdict to mean failure."""
+        return True
+
     def reason(self) -> str:
         """Why the gate is closed, and what might help."""
         return "it has not opened."
@@ -136,7 +140,7 @@ class SuccessGate(Gate):
 
     def verdict(self, progress: float) -> Verdict:
         self._forget_distant(progress)
-        if len(self.outcomes) < self._fewest:
+        if not self.has_evidence():
             self.is_open = False
             return Verdict.HOLD
         rate = self.success_rate
@@ -147,9 +151,12 @@ class SuccessGate(Gate):
         self.is_open = rate >= bar - 1e-12
         return Verdict.ADVANCE if self.is_open else Verdict.HOLD
 
+    def has_evidence(self) -> bool:
+        return len(self.outcomes) >= self._fewest
+
     def reason(self) -> str:
         count = len(self.outcomes)
-        if count < self._fewest:
+        if not self.has_evidence():
             return (
                 f"only {count} of the {self._fewest} episodes that it needs have ended on "
                 "this task. Train for longer, or check that episodes end."

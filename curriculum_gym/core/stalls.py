@@ -22,12 +22,12 @@ class StallWatch(Part):
         staged: Whether the pace moves in jumps.
     """
 
-    state = ("furthest", "stalled", "patience", "held", "waived_until", "timeouts")
+    state = ("furthest", "stalled", "patience", "held", "waived_until", "timeouts", "unjudged")
 
     def __init__(self, gates: Sequence[Gate], setting: Setting, staged: bool) -> None:
         self._gates, self._pass = gates, 1e-12 if staged else _SMOOTH_PASS
         self._warned = False
-        self.furthest, self.stalled, self.timeouts = 0.0, 0, 0
+        self.furthest, self.stalled, self.timeouts, self.unjudged = 0.0, 0, 0, 0
         # A healthy agent often spends its first tens of thousands of steps on the first task.
         self.patience = max(_USUAL_PATIENCE, _PATIENCE_FOR_EACH_ENV * setting.n_envs)
         if horizon := setting.horizon:
@@ -47,6 +47,14 @@ class StallWatch(Part):
             if progress < self.waived_until[index]:
                 verdicts[index] = Verdict.ADVANCE
         return verdicts
+
+    def failed_steps(self, steps: int, gate: Gate | None) -> int:
+        """The steps that ``gate`` has held for, once it has the evidence to call them failed."""
+        if gate and not gate.has_evidence():
+            self.unjudged += steps
+            return 0
+        failed, self.unjudged = self.unjudged + steps, 0
+        return failed if gate else 0
 
     def is_news(self, progress: float, steps: int, holding: Gate | None) -> bool:
         """Count ``steps``, and say whether a stall has just outlasted the gate's patience."""

@@ -184,3 +184,14 @@ def test_a_wrappers_own_teacher_follows_the_resets_seed():
     assert gravities(1) == gravities(1)
     assert not gravities(1) & gravities(2)
     assert not gravities(None) & gravities(None)
+
+
+@every_width
+def test_a_stage_is_halved_only_once_the_agent_has_been_seen_to_fail_it(width):
+    def halvings(chance):
+        course = cg.Curriculum(LINE, cg.Stages(3, halve_after=30), [cg.SuccessGate()])
+        play(course, width, chance, wins_first=False, rounds=8, least=100)
+        return course.logs()["halvings"]
+
+    assert halvings(lambda x: 1) == 0
+    assert halvings(lambda x: x < 0.3) > 0
