@@ -1,9 +1,10 @@
 """Build a preset's vector envs, agent and callbacks."""
 
+import copy
 import functools
 import importlib
 import inspect
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,23 +15,19 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
-from stable_baselines3.common.vec_env import (
-    DummyVecEnv,
-    VecEnv,
-    VecMonitor,
-    VecNormalize,
-)
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, VecNormalize
 
 from curriculum_gym.callbacks import CurriculumCallback
+from curriculum_gym.callbacks.evaluation import teachers_of
+from curriculum_gym.callbacks.recording import env_parameters
+from curriculum_gym.core.driver import Driver
+from curriculum_gym.core.parameters import TEMPERATURE
+from curriculum_gym.core.teacher import Teacher
 from curriculum_gym.errors import CurriculumError, unknown
 from curriculum_gym.naming import import_name, is_dotted
 from curriculum_gym.zoo.building import classes
 from curriculum_gym.zoo.building.batched import make_batched
-from curriculum_gym.zoo.building.env_building import (
-    building,
-    instantiate,
-    make_env,
-)
+from curriculum_gym.zoo.building.env_building import building, instantiate, make_env
 from curriculum_gym.zoo.building.frame_stack import StackedFramesCNN, is_image_stack
 from curriculum_gym.zoo.building.workers import WorkerEnvs
 from curriculum_gym.zoo.config.preset import EnvSettings, Preset
@@ -63,21 +60,17 @@ def make_training_env(preset: Preset) -> VecEnv:
         env: VecEnv = WorkerEnvs([functools.partial(make_env, settings)] * settings.n_envs)
     else:
         env = _in_this_process(settings, settings.n_envs)
-    return normalized(VecMonitor(env), preset)
+    env = VecMonitor(env)
+    if settings.normalize is False:
+        return env
+    arguments = classes.normalizer_arguments(preset)
+    with building("env.normalize"):
+        return VecNormalize(env, **{"gamma": preset.algorithm.get("gamma", 0.99), **arguments})
 
 
 def make_evaluation_env(settings: EnvSettings, episodes: int) -> VecEnv:
     """Envs that run evaluation episodes side by side, with raw observations and rewards."""
     return _in_this_process(settings, min(episodes, _EVALUATION_ENVS[settings.vec]))
-
-
-def normalized(env: VecEnv, preset: Preset) -> VecEnv:
-    """``env`` under the preset's ``VecNormalize``, if it asks for one."""
-    if preset.env.normalize is False:
-        return env
-    settings = classes.normalizer_arguments(preset)
-    with building("env.normalize"):
-        return VecNormalize(env, **{"gamma": preset.algorithm.get("gamma", 0.99), **settings})
 
 
 def _in_this_process(settings: EnvSettings, count: int) -> VecEnv:
@@ -126,6 +119,13 @@ def make_callbacks(preset: Preset) -> list[BaseCallback]:
             is_curriculum = issubclass(kind, CurriculumCallback)
             callbacks.append(kind(**(settings if is_curriculum else instantiate(settings))))
     return callbacks
+
+
+def prepared_teachers(callbacks: Sequence[BaseCallback], env: VecEnv) -> list[Teacher]:
+    """Copies of the callbacks' teachers that know their targets in ``env``."""
+    teachers = copy.deepcopy(teachers_of(callbacks))
+    offers: dict[str, Any] = {"has_agent": True, "has_critic": True, "has_steps": True}
+    return Driver(teachers, [*env_parameters(env), TEMPERATURE], horizon=2**62, **offers).teachers
 
 
 def _check_normalizable(algorithm: type[BaseAlgorithm], env: VecEnv) -> None:

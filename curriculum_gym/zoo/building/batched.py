@@ -14,8 +14,6 @@ from curriculum_gym.errors import CurriculumError, CurriculumWarning
 from curriculum_gym.naming import check_arguments, import_name
 from curriculum_gym.zoo.building.vector_bridge import BatchedVecEnv, restarts_singly
 
-__all__ = ["BatchedVecEnv", "make_batched"]
-
 
 def make_batched(env_id: str, n_envs: int, kwargs: Mapping[str, Any] | None = None) -> VecEnv:
     """``n_envs`` copies of an env, stepped as one array. Add a ``VecMonitor`` for episode logs.

@@ -8,14 +8,13 @@ import typer
 
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.zoo.commands.eval_sets import (
-    as_rows,
     check_writable,
     chosen_spec,
     print_scores,
     with_names,
     write_map,
 )
-from curriculum_gym.zoo.commands.options import count, print_values, say
+from curriculum_gym.zoo.commands.options import count, option, print_values, say
 from curriculum_gym.zoo.config.pairs import parse_task
 from curriculum_gym.zoo.running.progress import progress_bar
 from curriculum_gym.zoo.storage import run_folder
@@ -27,14 +26,10 @@ _GRID_EPISODES = 5
 def eval(
     run: Annotated[Path, typer.Argument(help="A run folder, or a model's zip inside one.")],
     episodes: Annotated[
-        str | None,
-        typer.Option(
-            metavar="N", help="Episodes in all; with --grid, --on or --held-out, on each task."
-        ),
+        str | None, option("N", "Episodes in all; with --grid, --on or --held-out, on each task.")
     ] = None,
     tries: Annotated[
-        str | None,
-        typer.Option(metavar="K", help="Sampled episodes from each seed, for pass@k."),
+        str | None, option("K", "Sampled episodes from each seed, for pass@k.")
     ] = None,
     deterministic: Annotated[
         bool | None,
@@ -42,35 +37,25 @@ def eval(
     ] = None,
     best: Annotated[bool, typer.Option("--best", help="Use the best model, not the last.")] = False,
     task: Annotated[
-        list[str] | None,
-        typer.Option(metavar="name=value", help="Use these values in place of the target's."),
+        list[str] | None, option("name=value", "Use these values in place of the target's.")
     ] = None,
-    seed: Annotated[str | None, typer.Option(metavar="S", help="The first episode's seed.")] = None,
+    seed: Annotated[str | None, option("S", "The first episode's seed.")] = None,
     against: Annotated[
-        Path | None,
-        typer.Option(metavar="RUN_OR_ZIP", help="Report update sparsity from this other model."),
+        Path | None, option("RUN_OR_ZIP", "Report update sparsity from this other model.")
     ] = None,
-    video: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Record an episode as a .gif or .mp4.")
-    ] = None,
+    video: Annotated[Path | None, option("FILE", "Record an episode as a .gif or .mp4.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
     grid: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="name=low:high:count",
-            help="Sweep a parameter, or give name=a,b,c. Writes map.csv and map.png.",
-        ),
+        option("name=low:high:count", "Sweep a parameter, or give name=a,b,c. Writes a map."),
     ] = None,
     on: Annotated[
-        str | None,
-        typer.Option(metavar="SET_OR_CSV", help="Score a set of the preset's, or a file of tasks."),
+        str | None, option("SET_OR_CSV", "Score a set of the preset's, or a file of tasks.")
     ] = None,
     held_out: Annotated[
-        str | None, typer.Option(metavar="N", help="Score N seeds that the run has never used.")
+        str | None, option("N", "Score N seeds that the run has never used.")
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the map goes. By default, RUN.")
-    ] = None,
+    out: Annotated[Path | None, option("DIR", "Where the map goes.", "RUN")] = None,
 ) -> None:
     """Evaluate a run's agent on its targets, or on other tasks."""
     file = model_file(run, best)
@@ -88,54 +73,47 @@ def eval(
         check_writable(out := out or folder.path)
     elif out:
         raise CurriculumError("--out is where a grid's map goes. Add --grid, or leave it out.")
-    preset = folder.preset()
+    settings = folder.preset().eval
     given = {key: value for key, value in changes.items() if value is not None}
     if spec:
         # On a set, --episodes counts those of each task, and one try is enough.
         each = given.pop("episodes", None) or spec.get("episodes")
-        spec["episodes"] = each or (min(preset.eval.episodes, _GRID_EPISODES) if grid else None)
+        spec["episodes"] = each or (min(settings.episodes, _GRID_EPISODES) if grid else None)
         given.setdefault("tries", 1)
-    preset = preset.model_copy(update={"eval": preset.eval.model_copy(update=given)})
+    settings = settings.model_copy(update=given)
     if video:
         from curriculum_gym.zoo.evaluating.video import prepare_video
 
         prepare_video(video)
 
-    from curriculum_gym.zoo.evaluating import scoring
-    from curriculum_gym.zoo.evaluating.saved_agent import evaluate
+    from curriculum_gym.callbacks.episodes import shared_values
+    from curriculum_gym.zoo.evaluating.saved_agent import open_agent
     from curriculum_gym.zoo.evaluating.sparsity import update_sparsity
+    from curriculum_gym.zoo.storage.model_files import read_weights
 
-    sparsity = {}
-    if other:
-        sparsity = update_sparsity(scoring.read_weights(other), scoring.read_weights(file))
-    with scoring.opened_agent(folder, file) as (model, teachers):
+    sparsity = update_sparsity(read_weights(other), read_weights(file)) if other else {}
+    with open_agent(folder, file) as agent:
         with progress_bar("Scoring", "episodes", stderr=True) as bar:
-            scored = evaluate(
-                model,
-                teachers,
-                file,
-                preset,
-                task=values,
-                spec=spec,
-                seed=first_seed,
-                is_map=bool(grid) and episodes is None,
-                on_progress=bar if spec else None,
+            is_map = bool(grid) and episodes is None
+            metrics, scores, records = agent.evaluate(
+                settings, task=values, spec=spec, seed=first_seed, is_map=is_map, on_progress=bar
             )
-        results = {"model": str(file), "task": scored.shared_task, "episodes": scored.episodes}
-        results |= {f"eval_{key}": value for key, value in scored.figures.items()} | sparsity
+        shared = shared_values([one.task for one in records])
+        results = {"model": str(file), "task": shared, "episodes": len(records) // settings.tries}
+        results |= {f"eval_{key}": value for key, value in metrics.items()} | sparsity
         if video:
-            scoring.film(model, preset, scored.first, video, preset.eval.deterministic)
+            agent.film(records[0], video, settings.deterministic)
             results["video"] = str(video)
     if spec and out:
-        results |= write_map(folder, scored.scores, list(spec["grid"]), out, file)
+        results |= write_map(folder, scores, list(spec["grid"]), out, file)
     if as_json:
-        if spec or len(scored.scores) > 1:
-            results["tasks"] = as_rows(scored.scores)
+        if spec or len(scores) > 1:
+            results["tasks"] = [{"task": s.task, "episodes": s.episodes, **s.means} for s in scores]
         say(json.dumps(results, indent=2))
     else:
         parameters = folder.record().parameters
-        print_scores(scored.scores, parameters)
-        print_values(results | {"task": with_names(scored.shared_task, parameters)})
+        print_scores(scores, parameters)
+        print_values(results | {"task": with_names(shared, parameters)})
 
 
 def _folder_of(file: Path) -> RunFolder:

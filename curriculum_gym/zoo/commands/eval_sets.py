@@ -1,6 +1,5 @@
 """Read which tasks ``eval`` is to score, and give out the score on each."""
 
-import json
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -12,7 +11,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from curriculum_gym.atomic import replacing
 from curriculum_gym.core import task_sets
 from curriculum_gym.core.parameters import Parameter
 from curriculum_gym.errors import CurriculumError, located, unknown
@@ -21,14 +19,14 @@ from curriculum_gym.zoo.config.pairs import split_pairs
 from curriculum_gym.zoo.storage import run_folder
 from curriculum_gym.zoo.storage.csv_files import as_csv
 from curriculum_gym.zoo.storage.run_folder import RunFolder
-from curriculum_gym.zoo.storage.writing import writing
+from curriculum_gym.zoo.storage.run_record import MapRecord
+from curriculum_gym.zoo.storage.writing import ELSEWHERE, writing
 
 if TYPE_CHECKING:
     from curriculum_gym.callbacks.episodes import TaskScore
 
 _OUTCOMES = ("return", "success")
 _MOST_PRINTED = 30
-_MAP_FORMAT = 1
 
 
 def chosen_spec(
@@ -73,48 +71,36 @@ def _named_set(folder: RunFolder, name: str) -> Any:
 
 def check_writable(out: Path) -> None:
     """Refuse a folder that cannot take the map, before the time is spent."""
-    try:
+    with writing(out, ELSEWHERE):
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise CurriculumError(
-            f"Cannot write the map to {out}: {error.strerror}. Name another folder with --out."
-        ) from None
 
 
 def write_map(
-    folder: RunFolder,
-    scores: "Sequence[TaskScore]",
-    names: Sequence[str],
-    out: Path,
-    file: Path,
+    folder: RunFolder, scores: "Sequence[TaskScore]", names: Sequence[str], out: Path, file: Path
 ) -> dict[str, str]:
     """Write the map of the model in ``file``: its table, its picture and what it is a map of."""
     from curriculum_gym.callbacks.episodes import shared_values
-    from curriculum_gym.zoo.evaluating.scoring import saved_attribute
     from curriculum_gym.zoo.reporting.run_plot import plot_map
+    from curriculum_gym.zoo.storage.model_files import saved_attribute
 
     swept = [f"task/{name}" if name in _OUTCOMES else name for name in names]
     rows = [[*map(one.task.get, names), *map(one.means.get, _OUTCOMES)] for one in scores]
+    about = MapRecord(
+        model=file.name,
+        steps=saved_attribute(file, "num_timesteps"),
+        episodes=min(one.episodes for one in scores),
+        fixed=shared_values([one.task for one in scores]),
+    )
     table, picture = out / run_folder.MAP, out / run_folder.MAP_PLOT
-    RunFolder(out).write_text(table.name, as_csv([[*swept, *_OUTCOMES], *rows]))
-    about = {
-        "format": _MAP_FORMAT,
-        "model": file.name,
-        "steps": saved_attribute(file, "num_timesteps"),
-        "episodes": min(one.episodes for one in scores),
-        "fixed": shared_values([one.task for one in scores]),
-    }
-    RunFolder(out).write_text(table.with_suffix(".json").name, json.dumps(about, indent=2) + "\n")
     columns = dict(zip([*swept, *_OUTCOMES], np.array(rows, dtype=float).T, strict=True))
-    with writing(out), replacing(picture) as partial:
-        plot_map(folder, columns, swept, partial)
+    with writing(out, ELSEWHERE):
+        # In this order, a kill cannot leave one model's table under another's record.
+        table.unlink(missing_ok=True)
+        RunFolder(out).write_record(run_folder.MAP_RECORD, about)
+        RunFolder(out).write_text(table.name, as_csv([columns, *rows]))
+        plot_map(folder, columns, swept, picture)
     return {"table": str(table), "map": str(picture)}
-
-
-def as_rows(scores: "Sequence[TaskScore]") -> list[dict[str, Any]]:
-    """The score on each task, as plain data."""
-    return [{"task": one.task, "episodes": one.episodes, **one.means} for one in scores]
 
 
 def with_names(task: Mapping[str, float], parameters: Sequence[Parameter]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from curriculum_gym.errors import CurriculumError, check_count, check_number, un
 from curriculum_gym.files import as_number
 from curriculum_gym.zoo.commands.options import number, option
 from curriculum_gym.zoo.config.pairs import parse_pairs, parse_task
+from curriculum_gym.zoo.storage.writing import ELSEWHERE, writing
 
 MAX_TICKS = 1_000_000
 MAX_SIZE = 200
@@ -60,7 +61,7 @@ def geodesic(
         check_count("--ticks", check_number("--ticks", number("--ticks", ticks), 2, MAX_TICKS)),
         out.expanduser(),
     )
-    try:
+    with writing(out, ELSEWHERE):
         if preset is None:
             env = _grid(request.start, size, goals, slip)
             alpha = 1.0 if temperature is None else temperature
@@ -70,10 +71,6 @@ def geodesic(
             counts = {key: number(f"--pilot-{key}", text) for key, text in given.items() if text}
             pilot = plans.PresetPilot(preset, **counts)
             plans.plan_on_pilots(request, pilot, preset, _parse_pilots(pilots or "3"))
-    except OSError as error:
-        raise CurriculumError(
-            f"Cannot write to {out}: {error.strerror or error}. Choose another folder with --out."
-        ) from None
 
 
 def _refuse(options: dict[str, Any], why: str) -> None:

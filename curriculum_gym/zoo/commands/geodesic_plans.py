@@ -1,6 +1,5 @@
 """The two jobs of ``curriculum-gym geodesic``: plan on the grid's model, or on pilot runs."""
 
-import csv
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +25,7 @@ from curriculum_gym.studies.geodesics.figure import experiment_figure, pilot_fig
 from curriculum_gym.studies.geodesics.pilots import lattice, run_pilots
 from curriculum_gym.zoo.config.preset_files import find_preset, is_shipped
 from curriculum_gym.zoo.running.preset_pilot import PresetPilot
+from curriculum_gym.zoo.storage.csv_files import as_csv
 
 SCHEDULE, FIGURE, REGRET = "schedule.csv", "geodesic.png", "regret.csv"
 FRICTION, PRESET = "friction.json", "preset.yaml"
@@ -81,8 +81,7 @@ def plan_on_grid(request: Request, env: GridWorld, temperature: float, kind: Any
         assert schedule is not None
         schedule.to_csv(request.out / SCHEDULE)
         rows = [[name, *arm.figures()] for name, arm in arms.items()]
-        with open(request.out / REGRET, "w", newline="", encoding="utf-8") as file:
-            csv.writer(file, lineterminator="\n").writerows([experiment.COLUMNS, *rows])
+        (request.out / REGRET).write_bytes(as_csv([experiment.COLUMNS, *rows]).encode())
         status.update("Drawing")
         figure = experiment_figure(arms, metric, kind, bounds)
         (request.out / FIGURE).write_bytes(as_png(figure, dpi=90))

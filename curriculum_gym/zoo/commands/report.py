@@ -8,22 +8,13 @@ from typing import Annotated
 
 import typer
 
+from curriculum_gym.core.task_sets import CRITERIA
 from curriculum_gym.errors import CurriculumError
+from curriculum_gym.zoo.commands.options import option
 
-Metric = Annotated[
-    str,
-    typer.Option(
-        metavar="NAME",
-        help="Score runs by return, discounted_return, success, worst_return or worst_success.",
-    ),
-]
+Metric = Annotated[str, option("NAME", f"Score runs by one of {', '.join(CRITERIA)}.", True)]
 Threshold = Annotated[
-    str | None,
-    typer.Option(
-        metavar="SCORE",
-        help="Count the steps to this score.",
-        show_default="80% of the way to the best",
-    ),
+    str | None, option("SCORE", "Count the steps to this score.", "80% of the way to the best")
 ]
 
 
@@ -36,19 +27,12 @@ def report(
     ],
     out: Annotated[
         Path | None,
-        typer.Option(
-            metavar="PATH",
-            help="An .html file, or a folder for report.html.",
-            show_default="the one FOLDER, or else here",
-        ),
+        option("PATH", "An .html file, or a folder for one.", "the one FOLDER, or else here"),
     ] = None,
     metric: Metric = "return",
     threshold: Threshold = None,
     reference: Annotated[
-        str | None,
-        typer.Option(
-            metavar="ARM", help="Set this arm against the rest.", show_default="the first"
-        ),
+        str | None, option("ARM", "Set this arm against the rest.", "the first")
     ] = None,
 ) -> None:
     """Turn run folders into one HTML page, with its pictures and CSV files beside it."""

@@ -20,6 +20,6 @@ def trust(
         config = read_yaml(file) if run.is_file() else RunFolder(run).config()
         if isinstance(config, dict) and (names := untrusted(file, config)):
             grant(file, config)
-            say(f"{run} may now run: {', '.join(names)}")
+            say(f"{run} may now use: {', '.join(names)}")
         else:
             say(f"{run} names no code that needs your trust.")

@@ -1,6 +1,7 @@
 """Run jobs on the workers of a Dask scheduler. A run's folder travels as a zip archive."""
 
 import contextlib
+import functools
 import io
 import itertools
 import logging
@@ -78,9 +79,9 @@ def run_on_cluster(
             # The files that the preset names may be on this machine alone.
             keep_copies(stored := as_stored(job.preset), job.folder)
             folder = str(job.folder.absolute()) if shared_disk else _pack(job.folder)
-            arguments = (stored, folder, topic, __version__)
-            # Wrapped, so that Dask does not search the preset for the keys of other tasks.
-            running.add(client.submit(_work, _Order(*arguments), key=key, priority=-index))
+            # A partial, so that Dask does not search the preset for the keys of other tasks.
+            work = functools.partial(_work, stored, folder, topic, __version__)
+            running.add(client.submit(work, key=key, priority=-index))
 
     # Its tracebacks about a lost scheduler would bury what `_collect` says in a line.
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
@@ -100,20 +101,18 @@ def run_on_cluster(
         progress.finish(job, "The connection to the scheduler was lost.")
 
 
-class _Order:
-    """A job on its way to a worker. ``folder`` is a shared path, or the run so far as a zip."""
+def _work(
+    preset: dict[str, Any], run: str | bytes, topic: str, version: str
+) -> tuple[str | None, bytes | None]:
+    """On a worker: train ``run``, which is a shared path or the run so far as a zip.
 
-    def __init__(self, preset: dict[str, Any], folder: str | bytes, topic: str, version: str):
-        self.preset, self.folder, self.topic, self.version = preset, folder, topic, version
-
-
-def _work(order: _Order) -> tuple[str | None, bytes | None]:
-    """On a worker: train, and return the error, if any, and the folder, if it is not shared."""
+    Return the error, if any, and the folder, if it is not shared.
+    """
     from distributed import get_worker
     from distributed.worker import thread_state
 
-    if order.version != __version__:
-        return f"A worker has curriculum-gym {__version__}. Install {order.version} there.", None
+    if version != __version__:
+        return f"A worker has curriculum-gym {__version__}. Install {version} there.", None
     worker, key = get_worker(), thread_state.key
     last_update = 0.0
 
@@ -121,7 +120,7 @@ def _work(order: _Order) -> tuple[str | None, bytes | None]:
         nonlocal last_update
         if time.monotonic() - last_update >= _SECONDS_BETWEEN_UPDATES:
             last_update = time.monotonic()
-            worker.log_event(order.topic, [key, steps])
+            worker.log_event(topic, [key, steps])
 
     def unwanted() -> bool:
         # Dask cannot stop a running task. It only marks it, when its client has gone.
@@ -130,15 +129,15 @@ def _work(order: _Order) -> tuple[str | None, bytes | None]:
     def train(folder: Path) -> str | None:
         # A process of its own, as an earlier one may hold a user's modules that changed since.
         with contextlib.closing(TrainerPool(_DASK_SETTINGS)) as pool:
-            return pool.train(Job(order.preset, folder), on_steps, unwanted)
+            return pool.train(Job(preset, folder), on_steps, unwanted)
 
-    if isinstance(order.folder, str):
-        if not Path(order.folder).is_dir():
-            return f"A worker cannot see {order.folder}. Leave out --shared-disk.", None
-        return train(Path(order.folder)), None
+    if isinstance(run, str):
+        if not Path(run).is_dir():
+            return f"A worker cannot see {run}. Leave out --shared-disk.", None
+        return train(Path(run)), None
     with tempfile.TemporaryDirectory(dir=worker.local_directory) as scratch:
         folder = Path(scratch, "run")
-        _unpack(order.folder, folder)
+        _unpack(run, folder)
         return train(folder), _pack(folder)
 
 

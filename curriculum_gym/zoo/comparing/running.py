@@ -1,7 +1,11 @@
 """Run whichever of a comparison's jobs have not finished, here or on a cluster."""
 
 import contextlib
+import functools
+import os
+import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -10,9 +14,9 @@ from rich.console import Console
 from curriculum_gym.errors import CurriculumError, located
 from curriculum_gym.zoo.building.env_building import check
 from curriculum_gym.zoo.comparing.cluster import connect, run_on_cluster
-from curriculum_gym.zoo.comparing.local import run_locally
 from curriculum_gym.zoo.comparing.plan import Job
 from curriculum_gym.zoo.comparing.progress import JobProgress
+from curriculum_gym.zoo.comparing.trainers import TrainerPool
 from curriculum_gym.zoo.config.preset_files import preset_from_data
 from curriculum_gym.zoo.reporting.runs import ERROR_FILE
 from curriculum_gym.zoo.storage.run_folder import RunFolder
@@ -55,10 +59,30 @@ def run_jobs(
             f"{len(jobs) - len(left)} already finished."
         )
         if client is None:
-            run_locally(left, progress, at_once)
+            _run_locally(left, progress, at_once)
         else:
             run_on_cluster(left, progress, at_once, client, shared_disk)
         return progress.failures
+
+
+def _run_locally(jobs: Sequence[Job], progress: JobProgress, at_once: int | None) -> None:
+    """Train ``at_once`` jobs at a time, by default one for each core that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    pool, stopping = TrainerPool(), threading.Event()
+    threads = ThreadPoolExecutor(at_once or cores)
+    try:
+        futures = {
+            threads.submit(
+                pool.train, job, functools.partial(progress.move, job), stopping.is_set
+            ): job
+            for job in jobs
+        }
+        for future in as_completed(futures):
+            progress.finish(futures[future], future.result())
+    finally:
+        stopping.set()
+        threads.shutdown(cancel_futures=True)
+        pool.close()
 
 
 def _check(jobs: Sequence[Job]) -> None:

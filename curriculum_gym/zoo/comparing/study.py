@@ -1,16 +1,13 @@
 """The record of a study: the command that reproduces it."""
 
-import json
 import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from curriculum_gym.zoo.comparing.plan import Job
-from curriculum_gym.zoo.storage.writing import writing
-
-STUDY = "study.json"
-FORMAT = 1
+from curriculum_gym.zoo.storage.run_folder import STUDY, RunFolder
+from curriculum_gym.zoo.storage.run_record import StudyRecord
 
 
 def compare_command(sources: Sequence[str], flags: Mapping[str, object]) -> list[str]:
@@ -29,9 +26,7 @@ def compare_command(sources: Sequence[str], flags: Mapping[str, object]) -> list
 def write_study(out: Path, command: Sequence[str], jobs: Sequence[Job]) -> None:
     """Record the command, and the run folders that it makes."""
     runs = [job.folder.relative_to(out).as_posix() for job in jobs]
-    with writing(out):
-        record = {"format": FORMAT, "command": list(command), "runs": runs}
-        (out / STUDY).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    RunFolder(out).write_record(STUDY, StudyRecord(command=list(command), runs=runs))
 
 
 def _with_relative_paths(setting: str) -> str:

@@ -51,7 +51,9 @@ def _train(
 ) -> str | None:
     """Train with all output going to the run's log, and return what went wrong, if anything."""
     try:
-        _send_output_to(folder / LOG_FILE)
+        if (log := folder / LOG_FILE).is_symlink():  # In a received folder, it could lead anywhere.
+            log.unlink()
+        _send_output_to(log)
         _load_torch()
         _wait_for_lock(RunFolder(folder))
         # Entering resets Python's memory of warnings shown, so each run's log gets its own.

@@ -1,8 +1,8 @@
 """The one gate between a run folder's settings and the code that they name.
 
 A user's own preset may name anything, as a script may. A run folder may be someone else's, so it
-may name only classes of the known libraries, and what this user has trained or said to trust. That
-record is kept in the user's home, where no run folder can write it.
+may name only classes of the known libraries, and no place to write, unless this user has trained
+with it or said to trust it. That record is kept in the user's home, where no run folder can write.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ import os
 import pkgutil
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from shlex import quote
@@ -50,6 +50,9 @@ _KNOWN_PATHS = re.compile(
 _CODE_KEYS = re.compile(
     r"type|\w+_class|policy|apply|function|reset_options|wrappers|callbacks|curriculum|gates|pace"
 )
+# The arguments under which known classes take a place to write, and the folders that a run fills.
+_OUTPUT_KEYS = re.compile(r"video_folder|tensorboard_log|(best_model|(best_model_)?save|log)_path")
+_RUN_FOLDERS = ("checkpoints", "files", "tensorboard")
 _FREE_TEXT = ("name", "description", "versions")
 _ONLY_IN_RUNS = ("run.json", "evaluations.csv", "study.json")
 _ALWAYS = object()
@@ -68,13 +71,13 @@ def admit(file: Path, data: Any) -> None:
 
 
 def check(file: Path, config: Mapping[str, Any]) -> None:
-    """Refuse a run's config if it names code that is neither known nor trusted."""
+    """Refuse a run's config if it names unknown code, or a place to write, that is not trusted."""
     if names := untrusted(file, config):
         place = file.parent if file.name == "config.yaml" else file
         raise CurriculumError(
-            f"{file} would run code that you have not trained with or trusted: "
-            f"{', '.join(f'{name!r:.80}' for name in names[:8])}. If the run is yours, or you have "
-            f"read that file and that code, say so once: curriculum-gym trust {quote(str(place))}"
+            f"{file} names code to run, or a place to write, that you have not trained with or "
+            f"trusted: {', '.join(f'{name!r:.80}' for name in names[:8])}. If the run is yours, or "
+            f"you have read them, say so once: curriculum-gym trust {quote(str(place))}"
         )
     find_local_modules([text for texts in _texts(file, config).values() for _, text in texts])
 
@@ -110,7 +113,7 @@ def own_packages(settings: Mapping[str, Any]) -> set[str]:
 
 
 def _texts(file: Path, config: Mapping[str, Any]) -> dict[str, list[tuple[Any, str]]]:
-    """What could name code, and the key above it, by the top-level setting that it is part of."""
+    """What could name code or a place to write, and the key above it, by top-level setting."""
     found = {}
     for key in [key for key in config if key not in _FREE_TEXT]:
         section = config[key]
@@ -118,8 +121,10 @@ def _texts(file: Path, config: Mapping[str, Any]) -> dict[str, list[tuple[Any, s
             section = [_nested(str(path).split("."), value) for path, value in section.items()]
         # A run extends nothing, and the file that it named would pass for the user's own.
         texts = [(_ALWAYS, str(section))] if key == "extends" else list(dotted_texts(section, key))
-        if texts:
+        if texts := texts + [(_ALWAYS, place) for place in _outputs(section)]:
             found[ascii((key, section))] = texts
+    for link in filter(os.path.islink, (file.parent / name for name in _RUN_FOLDERS)):
+        found[ascii((link.name, os.readlink(link)))] = [(_ALWAYS, os.readlink(link))]
     # From inside the folder, its files would stand in for trusted modules. So they would for
     # Python's own in a worker process, which starts with the current folder on its path.
     if (here := Path.cwd()).is_relative_to(file.parent.resolve()):
@@ -128,6 +133,17 @@ def _texts(file: Path, config: Mapping[str, Any]) -> dict[str, list[tuple[Any, s
             if module.name in wanted or module.name in sys.stdlib_module_names:
                 found[ascii(here / module.name)] = [(_ALWAYS, str(here / module.name))]
     return found
+
+
+def _outputs(data: Any) -> Iterator[str]:
+    """The places to write that settings name."""
+    if isinstance(data, Mapping):
+        for key, value in data.items():
+            is_output = value is not None and _OUTPUT_KEYS.fullmatch(str(key))
+            yield from [str(value)] if is_output else _outputs(value)
+    elif isinstance(data, list | tuple):
+        for item in data:
+            yield from _outputs(item)
 
 
 def _nested(keys: list[str], value: Any) -> Any:

@@ -2,22 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+from stable_baselines3.common.vec_env import VecEnv
 
+from curriculum_gym.callbacks.episodes import EpisodeRecord, summarize
 from curriculum_gym.core.metrics import pass_at_k
 from curriculum_gym.errors import CurriculumError
-
-if TYPE_CHECKING:
-    from stable_baselines3.common.vec_env import VecEnv
-
-    from curriculum_gym.callbacks.episodes import EpisodeRecord
 
 _HOOK = "summarize_episodes"
 
 
-def episode_metrics(episodes: "Sequence[EpisodeRecord]") -> dict[str, float]:
+def all_metrics(env: VecEnv, episodes: Sequence[EpisodeRecord]) -> dict[str, float]:
+    """Returns, success, pass@k and the env's own metrics. The env's cannot replace ours."""
+    ours = summarize(episodes) | episode_metrics(episodes)
+    return ours | env_metrics(env, episodes) | ours
+
+
+def episode_metrics(episodes: Sequence[EpisodeRecord]) -> dict[str, float]:
     """``success`` and, where episodes share a seed, ``pass_at_K``; nothing if none was judged.
 
     K is 2, 4, 8 and so on, and the number of tries.
@@ -35,7 +37,7 @@ def episode_metrics(episodes: "Sequence[EpisodeRecord]") -> dict[str, float]:
     return metrics
 
 
-def env_metrics(env: "VecEnv", episodes: "Sequence[EpisodeRecord]") -> dict[str, float]:
+def env_metrics(env: VecEnv, episodes: Sequence[EpisodeRecord]) -> dict[str, float]:
     """What the env's own ``summarize_episodes(infos)`` makes of each episode's last ``info``."""
     if not env.has_attr(_HOOK):
         return {}

@@ -20,6 +20,7 @@ from PIL import Image
 
 from curriculum_gym.atomic import replacing
 from curriculum_gym.errors import CurriculumError
+from curriculum_gym.zoo.storage.writing import writing
 
 Frame = NDArray[np.uint8]
 
@@ -81,14 +82,10 @@ def record(
         frames = (_render(env) for _ in itertools.islice(steps, 0, max_steps + 1, stride))
         write = _write_gif if path.suffix.lower() == ".gif" else _write_mp4
         with contextlib.ExitStack() as stack:
-            try:
+            with writing(path, "Choose another place."):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 partial = stack.enter_context(replacing(path))
                 partial.touch()
-            except OSError as error:
-                raise CurriculumError(
-                    f"Cannot write {path}: {error.strerror}. Choose another place."
-                ) from None
             count = write(frames, partial, fps / stride)
     return count
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from curriculum_gym.core.task_sets import CRITERIA
 from curriculum_gym.zoo.reporting.analysis import Analysis
-from curriculum_gym.zoo.reporting.runs import METRICS
 from curriculum_gym.zoo.reporting.stalls import ending, finishes, stall
 from curriculum_gym.zoo.reporting.statistics import UNKNOWN, Estimate
 
@@ -83,10 +83,10 @@ def _run_rows(analysis: Analysis) -> Iterator[Row]:
             end = ending(run)
             yield {
                 **{"arm": arm.name, **run.summary.model_dump(include={"seed", "steps", "seconds"})},
-                **{metric: run.score(metric) for metric in METRICS[:3]},
+                **{metric: run.score(metric) for metric in CRITERIA[:3]},
                 **{"steps_to_threshold": steps, "area": area, "largest_drop": drop},
                 "reached_target": end and int(end.reached),
-                **{metric: run.score(metric) for metric in METRICS[3:]},
+                **{metric: run.score(metric) for metric in CRITERIA[3:]},
             }
 
 

@@ -10,11 +10,11 @@ from typing import Any
 import jinja2
 
 from curriculum_gym import __version__
-from curriculum_gym.errors import CurriculumError
 from curriculum_gym.zoo.reporting.csv_files import Row, as_csv
 from curriculum_gym.zoo.reporting.figures.animation import Animation, encode
 from curriculum_gym.zoo.reporting.formatting import format_number, slug
 from curriculum_gym.zoo.reporting.gallery import Picture
+from curriculum_gym.zoo.storage.writing import ELSEWHERE, writing
 
 
 def write_page(
@@ -34,16 +34,12 @@ def write_page(
         files[next(name for name in names if name not in files)] = png
     context |= {"pictures": pictures, "maps": list(maps.values()), "downloads": downloads}
     files[page.name] = _utf8(_render(template, context))
-    try:
+    with writing(page.parent, ELSEWHERE):
         page.parent.mkdir(parents=True, exist_ok=True)
         for name, contents in files.items():
             # In someone else's folder, the name may be a link to a file outside it.
             page.with_name(name).unlink(missing_ok=True)
             page.with_name(name).write_bytes(contents)
-    except OSError as error:
-        raise CurriculumError(
-            f"Cannot write {error.filename or page}: {error.strerror}. Choose another --out."
-        ) from None
 
 
 def _render(template: str, context: Mapping[str, Any]) -> str:

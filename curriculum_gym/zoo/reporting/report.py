@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from curriculum_gym.core.task_sets import CRITERIA
 from curriculum_gym.errors import CurriculumError, check_number, unknown
 from curriculum_gym.files import parse_number
 from curriculum_gym.zoo.reporting.analysis import analyse
@@ -14,7 +15,7 @@ from curriculum_gym.zoo.reporting.figures.panels import MAX_ARMS_DRAWN
 from curriculum_gym.zoo.reporting.formatting import metric_words, plain
 from curriculum_gym.zoo.reporting.gallery import animated_maps, pictures
 from curriculum_gym.zoo.reporting.page import write_page
-from curriculum_gym.zoo.reporting.runs import METRICS, differing_keys, read_arms
+from curriculum_gym.zoo.reporting.runs import differing_keys, read_arms
 from curriculum_gym.zoo.reporting.study import read_study, scored_as
 from curriculum_gym.zoo.reporting.terminal import print_report
 
@@ -25,8 +26,8 @@ _MAX_PRINTED = 3
 def check_scoring(metric: str, threshold: str | None) -> tuple[str, float | None]:
     """The metric and the threshold that these options of a command give."""
     name = metric.lower().replace("-", "_")
-    if name not in METRICS:
-        raise unknown("metric", metric, METRICS)
+    if name not in CRITERIA:
+        raise unknown("metric", metric, CRITERIA)
     return name, None if threshold is None else check_number("--threshold", parse_number(threshold))
 
 

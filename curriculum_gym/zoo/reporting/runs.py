@@ -16,27 +16,28 @@ from typing import Any, NamedTuple
 
 import pydantic
 
+from curriculum_gym.core.task_sets import CRITERIA
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.files import read_text, validate
 from curriculum_gym.zoo.config.preset_files import RUN_KEYS
 from curriculum_gym.zoo.reporting.formatting import metric_words
 from curriculum_gym.zoo.reporting.history import History, read_history
 from curriculum_gym.zoo.reporting.score_maps import Grid
-from curriculum_gym.zoo.reporting.stored import read_stored
 from curriculum_gym.zoo.reporting.traces import is_usable
 from curriculum_gym.zoo.storage.run_folder import (
     CONFIG,
+    MAP_RECORD,
     MODEL,
     PROGRESS,
     SUMMARY,
     RunFolder,
-    flattened,
+    read_record,
 )
-from curriculum_gym.zoo.storage.run_record import Start
+from curriculum_gym.zoo.storage.run_record import MapRecord, Start
+from curriculum_gym.zoo.storage.settings import flattened
 
 # `compare` leaves this file in the folder of a run that failed.
 ERROR_FILE = "error.txt"
-METRICS = ("return", "discounted_return", "success", "worst_return", "worst_success")
 
 _NOT_SETTINGS = ("name", "description", "seed", "format", "checkpoint_every", *RUN_KEYS)
 _MAX_NAMED_DIFFERENCES = 3
@@ -58,13 +59,6 @@ class Summary(pydantic.BaseModel):
     reached_target: bool | None = None
     stopped_at: dict[str, float] = {}
     obstacle: str = ""
-
-
-class _GridRecord(pydantic.BaseModel):
-    model: str = MODEL
-    steps: int
-    episodes: int = 0
-    fixed: dict[str, float] = {}
 
 
 @dataclass(frozen=True)
@@ -190,7 +184,8 @@ def _read_run(path: Path) -> Run:
 
 
 def _final_grid(folder: RunFolder, summary: Summary) -> Grid:
-    about = read_stored(_GridRecord, folder.path / "map.json") or _GridRecord(steps=summary.steps)
+    undated = MapRecord(model=MODEL, steps=summary.steps)  # Release 0.1 wrote no map.json.
+    about = read_record(MapRecord, folder.path / MAP_RECORD) or undated
     is_final = (about.model, about.steps) == (MODEL, summary.steps)
     return Grid(folder.map() if is_final else {}, about.fixed, about.episodes)
 
@@ -225,7 +220,7 @@ def _changes_of_course(starts: Sequence[Start]) -> dict[str, str]:
 def _check_scored(run: Run, metric: str) -> None:
     if is_usable(run.score(metric)):
         return
-    others = [other for other in METRICS[:3] if is_usable(run.score(other))]
+    others = [other for other in CRITERIA[:3] if is_usable(run.score(other))]
     unjudged = "Its env reports none, and it was trained with no eval.success or eval.min_return. "
     cause = unjudged if "success" in metric and others and "success" not in others else ""
     fix = f"Choose --metric {' or '.join(others)}." if others else "Its scores are not numbers."

@@ -5,19 +5,13 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-import pydantic
-
-from curriculum_gym.zoo.reporting.stored import read_stored
-
-
-class _Study(pydantic.BaseModel):
-    command: list[str]
-    runs: list[str] = []
+from curriculum_gym.zoo.storage.run_folder import STUDY, read_record
+from curriculum_gym.zoo.storage.run_record import StudyRecord
 
 
 def read_study(folder: Path | None, runs: Sequence[Path]) -> tuple[list[str], list[Path]]:
     """The command stored in ``folder`` if it makes just these runs, and the runs in its order."""
-    if not (folder and (study := read_stored(_Study, folder / "study.json"))):
+    if not (folder and (study := read_record(StudyRecord, folder / STUDY))):
         return [], list(runs)
     places = {os.path.abspath(folder / run): place for place, run in enumerate(study.runs)}
     is_ours = study.command[:2] == ["curriculum-gym", "compare"]

@@ -56,12 +56,12 @@ class Checkpointer(BaseCallback):
 
     def _on_training_start(self) -> None:
         # Every other callback has accepted the run by now.
-        aim = self._evaluator.describe_aim()
+        record = self._evaluator.run_record()
         if self._folder.is_finished:
             reopen(self._folder, self.model, self._state)
         if self._folder.holds_run:
             wind_back(self._folder, self.num_timesteps)
-        self._launch.write(aim, self.num_timesteps)
+        self._launch.write(record, self.num_timesteps)
         path = self._folder.path
         self._saved_at = self.num_timesteps
         self._progress = ProgressFile(path / run_folder.PROGRESS, self._state.get("rows", 0))

@@ -1,26 +1,32 @@
 """The callback that evaluates a run, and writes its scores and its best model."""
 
+import math
 import warnings
 
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from curriculum_gym.callbacks import TargetEvalCallback
-from curriculum_gym.callbacks.episodes import EpisodeRecord, TaskScore, by_task, with_target_scores
+from curriculum_gym.callbacks.episodes import (
+    EpisodeRecord,
+    TaskScore,
+    by_task,
+    summarize,
+    with_target_scores,
+)
 from curriculum_gym.callbacks.evaluation import teachers_of
 from curriculum_gym.callbacks.normalizers import STATISTICS, load_statistics, pooled_statistics
 from curriculum_gym.callbacks.pinning import pin_task
 from curriculum_gym.callbacks.recording import all_callbacks, env_parameters
 from curriculum_gym.core.parameters import SEED
 from curriculum_gym.core.task_sets import MAP, TARGET, distinct
-from curriculum_gym.errors import CurriculumWarning
+from curriculum_gym.errors import CurriculumError, CurriculumWarning
 from curriculum_gym.zoo.building.agent_building import make_evaluation_env
 from curriculum_gym.zoo.config.preset import Preset
 from curriculum_gym.zoo.evaluating.probes import BATCH_WIDTH, Probes
-from curriculum_gym.zoo.evaluating.scoring import SAVED_STATISTICS
 from curriculum_gym.zoo.storage import run_folder
-from curriculum_gym.zoo.storage.checkpoints import save_agent
 from curriculum_gym.zoo.storage.csv_files import as_csv
+from curriculum_gym.zoo.storage.model_files import SAVED_STATISTICS, load_weights, save_agent
 from curriculum_gym.zoo.storage.run_folder import RunFolder
 from curriculum_gym.zoo.storage.run_record import RunRecord
 from curriculum_gym.zoo.storage.task_tables import OUTCOMES, scores_header
@@ -75,7 +81,16 @@ class Evaluator(TargetEvalCallback):
         tries = self._preset.eval.tries
         return self.records if self.records and tries == 1 else self._run(self._sets[TARGET], tries)
 
-    def describe_aim(self) -> RunRecord:
+    def best_return(self) -> float:
+        """The best model's return on seeds that did not choose it. The agent takes its weights."""
+        try:
+            load_weights(self.model, self._folder.path / run_folder.BEST_MODEL, "this run")
+        except CurriculumError:  # There is none, or release 0.1 saved it without its statistics.
+            return math.nan
+        held_out = self._sets[TARGET]._replace(is_held_out=True)
+        return summarize(self._run(held_out, self._preset.eval.tries))["return"]
+
+    def run_record(self) -> RunRecord:
         """The env's parameters, the teachers' and the targets, for run.json."""
         rest = {}
         if self._parameters:

@@ -42,8 +42,8 @@ class Launch:
         kept = self.folder.path / run_folder.START_MODEL
         return self.source or (kept if kept.exists() else None)
 
-    def write(self, aim: RunRecord, step: int) -> None:
-        """Record this start, with the parameters, teachers and targets in ``aim``."""
+    def write(self, record: RunRecord, step: int) -> None:
+        """Record this start, with the parameters, teachers and targets in ``record``."""
         folder, starts = self.folder, self.folder.record().starts
         # First, so that no run exists without the weights that it is to start with.
         if self.source:
@@ -59,8 +59,8 @@ class Launch:
             changes=self.changes,
             source=str(source) if source else None,
         )
-        record = aim.model_copy(update={"starts": [*starts, start]})
-        folder.write_text(run_folder.RECORD, record.model_dump_json(indent=2) + "\n")
+        record.starts = [*starts, start]
+        folder.write_record(run_folder.RECORD, record)
         # Last, so that no change takes effect unrecorded.
         if self.changes:
             folder.write_config(self.preset, self.overrides)

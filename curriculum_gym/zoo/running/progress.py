@@ -26,6 +26,6 @@ def progress_bar(
         def show(done: int, total: int) -> None:
             if not bar.tasks:
                 stack.enter_context(bar).add_task(name, total=total, completed=done)
-            bar.update(bar.task_ids[0], completed=done)
+            bar.update(bar.task_ids[0], completed=done, total=total)
 
         yield show

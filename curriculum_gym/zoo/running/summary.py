@@ -8,18 +8,21 @@ from curriculum_gym.callbacks.evaluation import teachers_of
 from curriculum_gym.callbacks.recording import all_callbacks
 from curriculum_gym.core.teacher import Teacher
 from curriculum_gym.zoo.config.preset import FORMAT, Preset
-from curriculum_gym.zoo.evaluating.scoring import figures
+from curriculum_gym.zoo.evaluating.metrics import all_metrics
 from curriculum_gym.zoo.running.evaluator import Evaluator
 
 
 def summarize_run(preset: Preset, evaluator: Evaluator, target_count: int) -> dict[str, Any]:
-    """The contents of summary.json, but for the time taken."""
+    """The contents of summary.json, but for the time taken. The last model must be saved first."""
     model, records, best = evaluator.model, evaluator.final_records(), evaluator.best or {}
-    scores = figures(evaluator.eval_env, records)
+    scores = all_metrics(evaluator.eval_env, records)
     for name in evaluator.sets:
         for key in ("return", "success", "worst_return", "worst_success"):
             if (value := evaluator.history[-1].get(f"{name}/{key}")) is not None:
-                scores[f"{name}_{key}"] = value
+                # A set named "worst" or "discounted" must not pass for the targets' own score.
+                scores.setdefault(f"{name}_{key}", value)
+    results = {f"eval_{key}": value for key, value in scores.items()}
+    results["best_eval_return"] = evaluator.best_return()
     return {
         "format": FORMAT,
         "name": preset.name,
@@ -29,8 +32,7 @@ def summarize_run(preset: Preset, evaluator: Evaluator, target_count: int) -> di
         **({"target_count": target_count} if target_count > 1 else {}),
         **arrival(teachers_of(all_callbacks(evaluator))),
         # JSON has no NaN.
-        **{f"eval_{key}": value if math.isfinite(value) else None for key, value in scores.items()},
-        "best_eval_return": best.get("return"),
+        **{key: value if math.isfinite(value) else None for key, value in results.items()},
         "best_steps": best.get("steps"),
         **({"update_path": model.update_path} if hasattr(model, "update_path") else {}),
     }

@@ -18,11 +18,12 @@ from stable_baselines3.common.vec_env import VecEnv
 from curriculum_gym.callbacks.acting import check_finite_weights
 from curriculum_gym.callbacks.recording import env_parameters
 from curriculum_gym.callbacks.replay import ReplayWeights
+from curriculum_gym.core.task_sets import distinct, target_set
 from curriculum_gym.core.teacher import Teacher
+from curriculum_gym.core.team import combined_targets
 from curriculum_gym.errors import located
 from curriculum_gym.zoo.building import agent_building
 from curriculum_gym.zoo.config import trust
-from curriculum_gym.zoo.evaluating import scoring
 from curriculum_gym.zoo.reporting.run_plot import map_frames, plot_run
 from curriculum_gym.zoo.running.checkpointer import Checkpointer
 from curriculum_gym.zoo.running.evaluator import Evaluator
@@ -32,13 +33,9 @@ from curriculum_gym.zoo.running.refill import Refill
 from curriculum_gym.zoo.running.summary import summarize_run
 from curriculum_gym.zoo.running.taught import TaughtLog
 from curriculum_gym.zoo.storage import run_folder
-from curriculum_gym.zoo.storage.checkpoints import (
-    Checkpoint,
-    load_model,
-    newest_checkpoint,
-    save_agent,
-)
+from curriculum_gym.zoo.storage.checkpoints import Checkpoint, load_model, newest_checkpoint
 from curriculum_gym.zoo.storage.logs import TensorBoardFiles
+from curriculum_gym.zoo.storage.model_files import load_weights, read_weights, save_agent
 from curriculum_gym.zoo.storage.run_folder import RunFolder
 from curriculum_gym.zoo.storage.writing import writing
 
@@ -59,8 +56,9 @@ def run(launch: Launch, listeners: Sequence[Callable[[int, int], None]]) -> dict
             env = agent_building.make_training_env(preset)
             stack.callback(env.close)
             callbacks = agent_building.make_callbacks(preset)
-            teachers = scoring.prepared_teachers(callbacks, env)
-            episodes = scoring.count_episodes(scoring.targets_of(teachers), preset.eval.episodes)
+            teachers = agent_building.prepared_teachers(callbacks, env)
+            targets = target_set(distinct(combined_targets(teachers)), preset.eval.episodes)
+            episodes = len(targets.tasks) * targets.episodes
             eval_env = agent_building.make_evaluation_env(preset.env, episodes)
             stack.callback(eval_env.close)
             model = _first_model(launch, checkpoint, env, teachers)
@@ -103,16 +101,14 @@ def _first_model(
     launch: Launch, checkpoint: Checkpoint | None, env: VecEnv, teachers: list[Teacher]
 ) -> BaseAlgorithm:
     file = checkpoint.path / run_folder.MODEL if checkpoint else launch.first_weights
-    model = agent_building.make_model(
-        launch.preset, env, scoring.read_weights(file) if file else ()
-    )
+    model = agent_building.make_model(launch.preset, env, read_weights(file) if file else ())
     if checkpoint:
         # This shows whether the saved buffer must have the reward's terms.
         ReplayWeights(model, teachers, env_parameters(env))
         return load_model(checkpoint, model, trust.own_packages(launch.preset.to_data()))
     if file:
         with located("--from"):
-            scoring.load_weights(model, file, "this preset")
+            load_weights(model, file, "this preset")
     return model
 
 

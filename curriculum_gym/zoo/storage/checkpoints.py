@@ -18,7 +18,7 @@ import torch as th
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from curriculum_gym.agents import RelabelBuffer
-from curriculum_gym.atomic import copy_file, replacing, sync
+from curriculum_gym.atomic import copy_file, sync
 from curriculum_gym.callbacks.replay import end_stored_episodes
 from curriculum_gym.errors import CurriculumError, CurriculumWarning, check_format, located
 from curriculum_gym.zoo.storage import run_folder
@@ -47,16 +47,6 @@ class Checkpoint(NamedTuple):
 
     path: Path
     state: dict[str, Any]
-
-
-def save_agent(model: BaseAlgorithm, file: Path) -> None:
-    """Save the model and, beside it, its normaliser, each in a single step."""
-    with writing(file.parent):
-        if normalizer := model.get_vec_normalize_env():
-            with replacing(run_folder.normalizer_of(file)) as partial:
-                save_normalizer(normalizer, partial)
-        with replacing(file) as partial:
-            model.save(partial)
 
 
 def save_checkpoint(folder: RunFolder, model: Any, state: dict[str, Any]) -> None:
@@ -225,8 +215,8 @@ def wind_back(folder: RunFolder, steps: int) -> None:
         # These would pass for the last model's.
         for name in (run_folder.MODEL, run_folder.NORMALIZER) if saved.exists() else ():
             (folder.path / name).unlink(missing_ok=True)
-        for file in (folder.path / f"map.{kind}" for kind in ("csv", "png", "json")):
-            if file.exists():
+        for name in (run_folder.MAP, run_folder.MAP_PLOT, run_folder.MAP_RECORD):
+            if (file := folder.path / name).exists():
                 file.replace(file.with_stem(f"map_at_{steps}"))
 
 

@@ -3,7 +3,6 @@
 import csv
 import itertools
 import time
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,9 @@ import numpy as np
 from stable_baselines3.common.logger import KVWriter, TensorBoardOutputFormat, filter_excluded_keys
 from torch.utils.tensorboard import SummaryWriter
 
-from curriculum_gym.atomic import replacing
 from curriculum_gym.errors import CurriculumError
+from curriculum_gym.zoo.storage.csv_files import as_csv
+from curriculum_gym.zoo.storage.run_folder import RunFolder
 from curriculum_gym.zoo.storage.writing import writing
 
 
@@ -26,55 +26,38 @@ class ProgressFile(KVWriter):
 
     def __init__(self, file: Path, rows: int = 0) -> None:
         self.file = file
-        self.rows = rows
+        self.rows = rows if file.is_file() else 0
         self._keys: list[str] = []
-        if rows and file.is_file():
-            with file.open(newline="", encoding="utf-8", errors="replace") as stream:
-                self._keys = next(csv.reader(stream), [])
-        self._rewrite()
+        self._rewrite([])
 
     def write(
         self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0
     ) -> None:
         values = filter_excluded_keys(key_values, key_excluded, "csv")
         if new_keys := sorted(values.keys() - set(self._keys)):
-            self._keys += new_keys
-            self._rewrite()
+            self._rewrite(new_keys)
         with writing(self.file.parent), self.file.open("a", newline="", encoding="utf-8") as stream:
-            _writer(stream).writerow([values.get(key, "") for key in self._keys])
+            stream.write(as_csv([map(values.get, self._keys)]))
         self.rows += 1
 
     def close(self) -> None:
         """Nothing is held open between rows."""
 
-    def _rewrite(self) -> None:
-        with (
-            writing(self.file.parent),
-            replacing(self.file) as partial,
-            partial.open("w", newline="", encoding="utf-8") as new,
-        ):
-            writer = _writer(new)
-            writer.writerow(self._keys)
-            kept = 0
-            for row in self._old_rows():
-                writer.writerow(row + [""] * (len(self._keys) - len(row)))
-                kept += 1
-            if kept < self.rows:
-                raise CurriculumError(
-                    f"{self.file} has {kept} of the {self.rows} rows that the checkpoint counts. "
-                    "Restore the file, or delete it to go on without the earlier rows."
-                )
-
-    def _old_rows(self) -> Iterable[list[str]]:
-        if not self.file.is_file():
-            self.rows = 0
+    def _rewrite(self, new_keys: list[str]) -> None:
+        """Keep the rows that count, and give them an empty cell under each new key."""
+        rows: list[list[str]] = []
         if self.rows:
             with self.file.open(newline="", encoding="utf-8", errors="replace") as stream:
-                yield from itertools.islice(csv.reader(stream), 1, self.rows + 1)
-
-
-def _writer(stream: Any) -> Any:
-    return csv.writer(stream, lineterminator="\n")
+                reader = csv.reader(stream)
+                self._keys, rows = next(reader, []), list(itertools.islice(reader, self.rows))
+        if len(rows) < self.rows:
+            raise CurriculumError(
+                f"{self.file} has {len(rows)} of the {self.rows} rows that the checkpoint counts. "
+                "Restore the file, or delete it to go on without the earlier rows."
+            )
+        self._keys += new_keys
+        padded = [row + [""] * (len(self._keys) - len(row)) for row in rows]
+        RunFolder(self.file.parent).write_text(self.file.name, as_csv([self._keys, *padded]))
 
 
 class TensorBoardFiles(TensorBoardOutputFormat):

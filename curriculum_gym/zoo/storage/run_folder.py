@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+import pydantic
 
 from curriculum_gym.atomic import copy_file, replacing
 from curriculum_gym.errors import CurriculumError, check_format
 from curriculum_gym.files import read_text, read_yaml, validate
+from curriculum_gym.files.validation import Model
 from curriculum_gym.zoo.config import trust
 from curriculum_gym.zoo.config.preset import FORMAT, Preset
 from curriculum_gym.zoo.config.preset_files import stored_preset
@@ -31,11 +33,12 @@ PROGRESS = "progress.csv"
 EVALUATIONS = "evaluations.csv"
 RECORD = "run.json"
 TAUGHT, SCORES = "taught.csv", "scores.csv"
-MAP, MAP_PLOT = "map.csv", "map.png"
+MAP, MAP_PLOT, MAP_RECORD = "map.csv", "map.png", "map.json"
 MODEL, NORMALIZER = "model.zip", "normalizer.npz"
 BEST_MODEL, BEST_NORMALIZER = "best_model.zip", "best_normalizer.npz"
 START_MODEL = "start_model.zip"
 PLOT = "training.png"
+STUDY = "study.json"
 CHECKPOINTS = "checkpoints"
 
 _LOGS = (PROGRESS, EVALUATIONS, TAUGHT, SCORES)
@@ -104,10 +107,7 @@ class RunFolder:
 
     def record(self) -> RunRecord:
         """The env's parameters, the targets, and the command, date and versions of each start."""
-        file = self.path / RECORD
-        if not file.is_file():
-            return RunRecord()
-        return validate(RunRecord, _read_json(file, run_record.FORMAT), file)
+        return read_record(RunRecord, self.path / RECORD) or RunRecord()
 
     def progress(self) -> Columns:
         """The columns of progress.csv, with NaN where a row has no number."""
@@ -167,6 +167,10 @@ class RunFolder:
         """Replace one of the files in a single step."""
         with writing(self.path), replacing(self.path / name) as partial:
             partial.write_text(text, encoding="utf-8", newline="")
+
+    def write_record(self, name: str, record: pydantic.BaseModel) -> None:
+        """Replace one of the JSON files that `run_record` describes."""
+        self.write_text(name, record.model_dump_json(indent=2) + "\n")
 
     def copy_model(self, model: Path, name: str) -> None:
         """Keep a copy of a model and of its normaliser. The zip appears last."""
@@ -247,11 +251,15 @@ def _comparable(preset: Preset) -> dict[str, Any]:
     return flattened({key: one for key, one in as_stored(preset.to_data()).items() if key != FILES})
 
 
+def read_record(model: type[Model], file: Path) -> Model | None:
+    """The contents of one of the JSON files that `run_record` describes, if there is the file."""
+    return validate(model, _read_json(file, run_record.FORMAT), file) if file.is_file() else None
+
+
 def _read_json(file: Path, readable_format: int) -> dict[str, Any]:
+    text = read_text(file, _MAX_JSON_BYTES)
     try:
-        data = json.loads(read_text(file, _MAX_JSON_BYTES))
-    except CurriculumError:
-        raise
+        data = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise CurriculumError(f"{file} is damaged ({error}). Copy it again.") from None
     if not isinstance(data, dict):

@@ -1,4 +1,4 @@
-"""run.json: what a run was aimed at, and each time that it was started."""
+"""The JSON files that say how a run, a map and a study came about."""
 
 import importlib.metadata
 import platform
@@ -59,3 +59,21 @@ class RunRecord(pydantic.BaseModel):
     targets: list[dict[str, float]] = []
     target_count: int = 0
     starts: list[Start] = []
+
+
+class MapRecord(pydantic.BaseModel):
+    """map.json: the model that was scored, a task's fewest episodes, and the values held fixed."""
+
+    format: int = FORMAT
+    model: str
+    steps: int | None
+    episodes: int = 0
+    fixed: dict[str, float] = {}
+
+
+class StudyRecord(pydantic.BaseModel):
+    """study.json: the words of a ``compare`` command, and the run folders that it makes."""
+
+    format: int = FORMAT
+    command: list[str]
+    runs: list[str] = []

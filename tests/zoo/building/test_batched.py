@@ -4,7 +4,8 @@ import pytest
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from curriculum_gym.errors import CurriculumError, CurriculumWarning
-from curriculum_gym.zoo.building.batched import BatchedVecEnv, make_batched
+from curriculum_gym.zoo.building.batched import make_batched
+from curriculum_gym.zoo.building.vector_bridge import BatchedVecEnv
 
 ENV_ID = "curriculum_gym:CurriculumPointMassGate-v0"
 

@@ -33,6 +33,10 @@ def test_a_comparison_outlives_a_stop_a_crash_and_a_failed_run(project, capfd):
     assert list(out.glob("tiny/seed-0/checkpoints/step-*256"))
 
     (project.folder / "die").touch()
+    (out / "study.json").unlink()
+    (out / "falls/seed-0").mkdir(parents=True)
+    for name in ("study.json", "falls/seed-0/output.log"):  # as in a received folder
+        (out / name).symlink_to(project.folder / "marker")
     with pytest.raises(typer.Exit) as ended:
         compare(["tiny.yaml", "falls.yaml"], seeds="1", jobs="1", baselines=True, out=out)
     assert ended.value.exit_code == 1
@@ -41,6 +45,7 @@ def test_a_comparison_outlives_a_stop_a_crash_and_a_failed_run(project, capfd):
     assert "4 to start, 1 to resume, 0 already finished" in output
     assert "falls, seed 0: failed. RuntimeError: the robot fell over" in output
     assert "chatter" not in output
+    assert not (project.folder / "marker").exists()
     log = (out / "falls/seed-0/output.log").read_text()
     assert "chatter" in log
     assert "Traceback" in log

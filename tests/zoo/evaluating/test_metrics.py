@@ -5,8 +5,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 from curriculum_gym.callbacks.episodes import EpisodeRecord
 from curriculum_gym.errors import CurriculumError
-from curriculum_gym.zoo.evaluating.metrics import env_metrics, episode_metrics
-from curriculum_gym.zoo.evaluating.scoring import figures
+from curriculum_gym.zoo.evaluating.metrics import all_metrics, env_metrics, episode_metrics
 
 
 def test_tries_are_grouped_by_seed():
@@ -34,7 +33,7 @@ def test_any_env_can_sum_up_its_own_episodes():
     env = DummyVecEnv([lambda: tilt])
     records = [EpisodeRecord(0, 5.0, info={"tilt": 1}), EpisodeRecord(1, 7.0, info={"tilt": 4})]
     tilt.figures = lambda infos: {"worst": max(one["tilt"] for one in infos), "return": -1}
-    assert figures(env, records).items() >= {"worst": 4, "return": 6}.items()
+    assert all_metrics(env, records).items() >= {"worst": 4, "return": 6}.items()
     tilt.figures = lambda infos: {"worst": "bad"}
     with pytest.raises(CurriculumError, match="dict of numbers"):
         env_metrics(env, records)

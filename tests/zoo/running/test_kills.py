@@ -16,8 +16,8 @@ import torch as th
 
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.zoo import RunFolder, train
-from curriculum_gym.zoo.evaluating.scoring import read_weights
 from curriculum_gym.zoo.running import checkpointer
+from curriculum_gym.zoo.storage.model_files import read_weights
 
 PRESET = """
 env: {id: CartPole-v1, kwargs: {max_episode_steps: 2}, normalize: true}

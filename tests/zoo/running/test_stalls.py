@@ -12,9 +12,9 @@ from stable_baselines3 import DQN, PPO
 
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.zoo import RunFolder, train
-from curriculum_gym.zoo.evaluating.scoring import read_weights
 from curriculum_gym.zoo.running import runs
 from curriculum_gym.zoo.running.summary import arrival
+from curriculum_gym.zoo.storage.model_files import read_weights
 
 FINISHED = Path(__file__).parents[2] / "fixtures" / "format-1" / "finished"
 EASED = "curriculum.gates.0.threshold=0"

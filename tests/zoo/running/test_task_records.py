@@ -12,10 +12,10 @@ from curriculum_gym.callbacks.episodes import EVALUATION_SEED
 from curriculum_gym.errors import CurriculumError, CurriculumWarning
 from curriculum_gym.zoo import RunFolder, train
 from curriculum_gym.zoo.evaluating import probes
-from curriculum_gym.zoo.evaluating.scoring import saved_attribute
 from curriculum_gym.zoo.reporting.run_plot import plot_run
 from curriculum_gym.zoo.running import checkpointer, taught, training
 from curriculum_gym.zoo.running.interruption import Interrupted
+from curriculum_gym.zoo.storage.model_files import saved_attribute
 
 FINISHED = Path(__file__).parents[2] / "fixtures" / "format-1" / "finished"
 
@@ -134,7 +134,10 @@ class BothEnds(cg.Teacher):
         return cg.Mix(self.targets, [0.5, 0.5])
 """
     )
-    summary = train("ledge.yaml", out="run", overrides=["curriculum={type: both_ends.BothEnds}"])
+    namesakes = "eval.sets={worst: [{height: 9}], discounted: [{height: 9}]}"
+    overrides = ["curriculum={type: both_ends.BothEnds}", "eval.gamma=1", namesakes]
+    summary = train("ledge.yaml", out="run", steps=100, overrides=overrides)
+    assert summary["eval_discounted_return"] == 6
     assert (summary["target"], summary["target_count"]) == ({"length": 0}, 2)
     assert (summary["best_eval_return"], summary["eval_success"]) == (6, 0.5)
     assert (summary["eval_worst_return"], summary["eval_worst_success"]) == (2, 0)
@@ -142,6 +145,8 @@ class BothEnds(cg.Teacher):
     assert summary["reached_target"]
     assert_true_to_the_env(ledge.scores()["target"])
     assert json.loads(cli("eval", "run", "--json"))["eval_return"] == 6
+    cli("eval", "run", "--grid", "height=0:4:3")
+    assert " 6/6 episodes" in cli.output.err
 
 
 def test_a_grid_is_scored_and_drawn(ledge, cli):
@@ -160,7 +165,7 @@ def test_a_grid_is_scored_and_drawn(ledge, cli):
         (["--grid", "height=0:1:200", "--grid", "length=0:1:200"], "limit is 10,000"),
         (["--grid", "height=1", "--grid", "height=2"], "twice"),
         (["--grid", "height=1", "--held-out", "5"], "Keep one"),
-        (["--grid", "height=1,2", "--out", "ledge.yaml"], "Cannot write the map"),
+        (["--grid", "height=1,2", "--out", "ledge.yaml"], "Cannot write to ledge.yaml"),
     ):
         assert message in cli("eval", "run", *flags, status=2)
 
@@ -196,8 +201,10 @@ eval: {episodes: 8, probes: true}
     assert evaluate("--grid", "g=2,7")["tasks"][1]["return"] == pytest.approx(score, rel=1e-6)
     assert json.loads((run.path / "map.json").read_text())["fixed"] == {"m": 1}
     selecting = evaluate("--best", "--seed", EVALUATION_SEED)["eval_return"]
-    assert selecting == pytest.approx(run.summary()["best_eval_return"], rel=1e-6)
-    assert evaluate("--best")["eval_return"] != pytest.approx(selecting)
+    assert selecting == pytest.approx(run.evaluations()["return"][1:].max(), rel=1e-6)
+    fair = run.summary()["best_eval_return"]
+    assert evaluate("--best")["eval_return"] == pytest.approx(fair, rel=1e-6)
+    assert fair != pytest.approx(selecting)
 
 
 def test_a_run_of_the_first_release_takes_a_grid_and_held_out_seeds(cli, tmp_path):

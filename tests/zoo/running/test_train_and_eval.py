@@ -42,7 +42,8 @@ def test_a_run_folder_holds_what_it_promises(small_run):
     summary, progress = small_run.summary(), small_run.progress()
     assert (summary["steps"], summary["target"]) == (256, {"g": 11})
     assert small_run.evaluations()["return"][-1] == summary["eval_return"]
-    assert summary["best_eval_return"] == small_run.evaluations()["return"][1:].max()
+    scored = small_run.evaluations()
+    assert summary["best_steps"] == scored["steps"][1 + scored["return"][1:].argmax()]
     assert np.array_equal(progress["curriculum/g"], 2 + 9 * progress["time/total_timesteps"] / 512)
     assert small_run.config()["versions"]["torch"] == th.__version__
     assert PPO.load(small_run.path / "model.zip").ent_coef == 0.01
@@ -123,7 +124,9 @@ def test_eval_gives_the_summarys_score_and_takes_other_tasks(small_run, cli):
 
     summary = small_run.summary()
     assert evaluate()["eval_return"] == summary["eval_return"]
-    assert evaluate("--best", "--seed", 1_000_000)["eval_return"] == summary["best_eval_return"]
+    selecting = small_run.evaluations()["return"][1:].max()
+    assert evaluate("--best", "--seed", 1_000_000)["eval_return"] == selecting
+    assert evaluate("--best")["eval_return"] == summary["best_eval_return"] != selecting
     lighter = evaluate("--task", "g=1", "--against", small_run.path)
     assert (lighter["task"], lighter["update_sparsity"]) == ({"g": 1}, 1)
     assert lighter["eval_return"] != summary["eval_return"]

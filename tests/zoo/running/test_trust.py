@@ -1,9 +1,12 @@
 """Someone else's run folder runs no code. The only code here that could run makes a marker file."""
 
 import base64
+import importlib
+import inspect
 import json
 import os
 import pickle
+import re
 import shutil
 import sys
 import zipfile
@@ -20,6 +23,7 @@ from curriculum_gym.zoo.config.preset_files import load_preset, shipped_presets
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "format-1"
 MARKING = "open('marker', 'w').close()\n"
 CALL = {"type": "os.makedirs", "name": "marker"}
+SAVING = "stable_baselines3.common.callbacks.CheckpointCallback"
 
 
 @pytest.fixture
@@ -69,6 +73,9 @@ def edit(run, key, value):
         ("env/wrapper/attributes", {"step.__func__.__globals__.x": [0, 1]}),
         ("env/wrappers", ["theirs.Wrapper"]),
         ("eval/success", "theirs:judge"),
+        ("env/wrappers", [{"type": "RecordVideo", "video_folder": "marker"}]),
+        ("callbacks", [{"type": SAVING, "save_freq": 1, "save_path": "marker"}]),
+        ("callbacks", [{"type": "TargetEvalCallback", "best_model_path": "marker/model"}]),
         ("extends", "run/other"),
         ("overrides", {"algorithm.target_kl.type": "os.makedirs"}),
     ],
@@ -165,6 +172,31 @@ def test_a_users_own_run_needs_no_flag_and_anothers_needs_trust_once(ledge, cli,
     cli("train", "run", "--resume", "--steps", 200)
     edit(ledge, "env/kwargs/at", 1)
     assert "curriculum-gym trust" in cli("eval", "run", status=2)
+
+
+def test_every_argument_of_a_known_class_that_names_a_place_needs_trust():
+    for name in ("curriculum_gym.agents", "gymnasium.wrappers.vector", "sb3_contrib"):
+        importlib.import_module(name)
+    modules = [sys.modules[name] for name in sys.modules if trust._KNOWN_CLASSES.fullmatch(name)]
+    kinds = {one for module in modules for one in vars(module).values() if inspect.isclass(one)}
+    arguments = {
+        name
+        for kind in kinds
+        if trust._KNOWN_CLASSES.fullmatch(kind.__module__) and inspect.isfunction(kind.__init__)
+        for name in inspect.signature(kind.__init__).parameters
+        if re.search(r"_(path|folder|dir|log)$", name)
+    }
+    assert {"video_folder", "log_path", "tensorboard_log"} <= arguments
+    for name in arguments:
+        assert trust.untrusted(Path("run/config.yaml"), {"a": [{name: "out"}]}) == ["out"], name
+
+
+@pytest.mark.parametrize("name", ["checkpoints", "files", "tensorboard"])
+def test_a_folder_that_links_elsewhere_needs_trust(received, name):
+    shutil.rmtree(received.path / name, ignore_errors=True)
+    (received.path / name).symlink_to(Path("marker").absolute())
+    with pytest.raises(CurriculumError, match=r"place to write.*curriculum-gym trust"):
+        train("run", resume=True, steps=10_000)
 
 
 def test_no_file_is_written_through_a_link(received):

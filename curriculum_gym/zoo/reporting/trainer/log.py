@@ -10,8 +10,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 import pydantic
 
-from curriculum_gym.errors import CurriculumError
-from curriculum_gym.zoo.reporting.stored import parse_stored
+from curriculum_gym.errors import CurriculumError, check_format
+from curriculum_gym.files.validation import Model
 from curriculum_gym.zoo.reporting.traces import Trace
 
 TRAINER_LOG = "curriculum.jsonl"
@@ -41,7 +41,7 @@ class _Line(pydantic.BaseModel):
 
 
 class _Header(pydantic.BaseModel):
-    families: dict[str, object]
+    format: int
 
 
 class TrainerLog(NamedTuple):
@@ -92,10 +92,10 @@ def read_log(folder: Path) -> TrainerLog:
         header, *texts = file.read_text("utf-8-sig", errors="replace").strip().split("\n")
     except OSError as error:
         raise CurriculumError(f"Cannot read {file}: {error.strerror}.") from None
-    parse_stored(_Header, header, file)
-    lines = [parse_stored(_Line, text, file) for text in texts[:-1] if text.strip()]
+    check_format(file, _parse(_Header, header, file).format, 1)
+    lines = [_parse(_Line, text, file) for text in texts[:-1] if text.strip()]
     with contextlib.suppress(CurriculumError):  # A killed trainer may leave half a line.
-        lines += [parse_stored(_Line, text, file) for text in texts[-1:]]
+        lines += [_parse(_Line, text, file) for text in texts[-1:]]
     if not lines:
         raise CurriculumError(
             f"{file} holds no step yet. Train for longer, or lower the trainer's logging_steps."
@@ -110,3 +110,14 @@ def read_log(folder: Path) -> TrainerLog:
         for one in line.counts:
             one.step, one.split = line.step, line.split
     return TrainerLog(traces, [one for line in lines for one in line.counts])
+
+
+def _parse(model: type[Model], line: str, file: Path) -> Model:
+    try:
+        return model.model_validate_json(line)
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        where = "".join(f"{part}: " for part in fault["loc"])
+        raise CurriculumError(
+            f"{file} is damaged ({where}{fault['msg']}). Copy it again."
+        ) from None
