@@ -3,8 +3,10 @@ import multiprocessing
 import os
 import shutil
 import signal
+from contextlib import closing
 from multiprocessing import resource_tracker
 
+import psutil
 import pytest
 import typer
 from filelock import FileLock
@@ -14,11 +16,12 @@ from curriculum_gym.errors import CurriculumError
 from curriculum_gym.zoo.commands.compare import compare
 from curriculum_gym.zoo.comparing.plan import Job
 from curriculum_gym.zoo.comparing.progress import JobProgress
-from curriculum_gym.zoo.comparing.trainers import TrainerPool
+from curriculum_gym.zoo.comparing.trainers import TrainerPool, _Trainer
 from curriculum_gym.zoo.storage.run_folder import RunFolder
 
 
-def test_a_comparison_outlives_a_stop_a_crash_and_a_failed_run(project, capfd):
+def test_a_comparison_outlives_a_stop_a_crash_and_a_failed_run(project, capfd, monkeypatch):
+    monkeypatch.setattr("curriculum_gym.zoo.reporting.report.pictures", lambda _: [])
     out = project.folder / "out"
     failing = "extends: tiny.yaml\nenv: {wrappers: [{type: trip.Trip, fail: true}]}\ncurriculum:\n"
     (project.folder / "falls.yaml").write_text(failing)
@@ -105,15 +108,12 @@ def test_a_daemon_starts_trainers_with_one_thread_and_without_dasks_settings(pro
     monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
     monkeypatch.setenv("MALLOC_TRIM_THRESHOLD_", "65536")
     monkeypatch.setenv("OMP_NUM_THREADS", "4")
-    monkeypatch.syspath_prepend(project.folder)
-    (project.folder / "spy.py").write_text(
-        "import os\nraise SystemExit([os.getenv('MALLOC_TRIM_THRESHOLD_'), "
-        "os.getenv('OMP_NUM_THREADS')])"
-    )
-    preset = {"env": "Pendulum-v1", "algorithm": "PPO", "steps": 1, "curriculum": "spy.Teacher"}
     before = dict(os.environ)
-    pool = TrainerPool(unset=["MALLOC_TRIM_THRESHOLD_"])
-    assert "[None, '1']" in pool.train(Job(preset, project.folder / "run"), print, lambda: False)
+    with closing(_Trainer(unset=["MALLOC_TRIM_THRESHOLD_"])) as trainer:
+        # A job that fails before torch loads shows that the process is up.
+        assert trainer.train(Job({}, project.folder / "tiny.yaml"), print, lambda: False)
+        inherited = psutil.Process(trainer._process.pid).environ()
+    assert "MALLOC_TRIM_THRESHOLD_" not in inherited and inherited["OMP_NUM_THREADS"] == "1"
     assert os.environ == before
 
 

@@ -256,11 +256,15 @@ def test_kill_9_at_any_moment_loses_nothing(preset, run):
     assert_whole(run, steps=3000)
 
 
-@pytest.mark.parametrize(
-    ("number", "vec"), [(signal.SIGINT, "subprocess"), (signal.SIGTERM, "dummy")]
-)
-def test_a_signal_to_the_command_writes_a_checkpoint(preset, run, number, vec):
-    flags = ["--steps", "1e6", "--set", "checkpoint_every=1e6", f"env.vec={vec}"]
+def test_sigterm_to_the_command_writes_a_checkpoint(preset, run, cli, monkeypatch):
+    at_step(monkeypatch, 15, lambda _: signal.raise_signal(signal.SIGTERM))
+    error = cli("train", preset, "--out", run.path, status=128 + signal.SIGTERM)
+    assert error.startswith("Stopped and saved at step 20. Go on with: curriculum-gym")
+    assert saved_steps(run) == [20]
+
+
+def test_ctrl_c_at_a_terminal_writes_a_checkpoint(preset, run):
+    flags = ["--steps", "1e6", "--set", "checkpoint_every=1e6", "env.vec=subprocess"]
     command = [sys.executable, "-m", "curriculum_gym", "train", preset, "--out", run.path, *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as process:
         try:
@@ -268,12 +272,12 @@ def test_a_signal_to_the_command_writes_a_checkpoint(preset, run, number, vec):
             with pytest.raises(CurriculumError, match="Another process is training"):
                 train(preset, out=run.path, resume=True)
             # A terminal signals the whole group, the envs' workers included.
-            os.killpg(process.pid, number)
+            os.killpg(process.pid, signal.SIGINT)
             error = process.communicate(timeout=60)[1]
         finally:
             process.kill()
     (steps,) = saved_steps(run)
-    assert process.returncode == 128 + number
+    assert process.returncode == 128 + signal.SIGINT
     assert error.startswith(f"Stopped and saved at step {steps:,}. Go on with: curriculum-gym")
     stop_at(steps + 10, preset, run, resume=True)
     assert saved_steps(run) == [steps, steps + 10]
