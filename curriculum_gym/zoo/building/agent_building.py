@@ -6,6 +6,7 @@ import importlib
 import inspect
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ from curriculum_gym.zoo.building.env_building import building, instantiate, make
 from curriculum_gym.zoo.building.frame_stack import StackedFramesCNN, is_image_stack
 from curriculum_gym.zoo.building.workers import WorkerEnvs
 from curriculum_gym.zoo.config.preset import EnvSettings, Preset
+from curriculum_gym.zoo.storage.model_files import keep_action_bounds, read_weights
 
 # Where a class that is given by its bare name is looked for.
 _CLASS_MODULES = (
@@ -107,6 +109,13 @@ def make_model(preset: Preset, env: VecEnv, weights: Collection[str] = ()) -> Ba
         if isinstance(settings.get("train_freq"), list):
             settings["train_freq"] = tuple(settings["train_freq"])
         return algorithm(policy, env, seed=preset.seed, **settings)
+
+
+def make_model_for(file: Path, preset: Preset, env: VecEnv) -> BaseAlgorithm:
+    """A new agent with the network and the action bounds that the model in ``file`` needs."""
+    weights = read_weights(file)
+    keep_action_bounds(env, file)
+    return make_model(preset, env, weights)
 
 
 def make_callbacks(preset: Preset) -> list[BaseCallback]:

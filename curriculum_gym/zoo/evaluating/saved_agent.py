@@ -27,7 +27,7 @@ from curriculum_gym.zoo.config.evaluation import EvalSettings
 from curriculum_gym.zoo.config.preset import EnvSettings
 from curriculum_gym.zoo.evaluating.metrics import all_metrics
 from curriculum_gym.zoo.evaluating.video import record
-from curriculum_gym.zoo.storage.model_files import load_weights, read_weights
+from curriculum_gym.zoo.storage.model_files import load_weights
 from curriculum_gym.zoo.storage.run_folder import BEST_MODEL, CONFIG, RunFolder
 
 
@@ -135,7 +135,7 @@ def open_agent(folder: RunFolder, file: Path) -> Iterator[SavedAgent]:
         preset.env.vec = "dummy"
     # Some agents check their batch sizes against the number of envs that they trained on.
     with closing(agent_building.make_training_env(preset)) as env:
-        model = agent_building.make_model(preset, env, read_weights(file))
+        model = agent_building.make_model_for(file, preset, env)
         load_weights(model, file, folder.path / CONFIG)
         teachers = agent_building.prepared_teachers(agent_building.make_callbacks(preset), env)
         yield SavedAgent(model, teachers, preset.env, env, file.name == BEST_MODEL)

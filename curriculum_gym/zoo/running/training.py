@@ -35,7 +35,7 @@ from curriculum_gym.zoo.running.taught import TaughtLog
 from curriculum_gym.zoo.storage import run_folder
 from curriculum_gym.zoo.storage.checkpoints import Checkpoint, load_model, newest_checkpoint
 from curriculum_gym.zoo.storage.logs import TensorBoardFiles
-from curriculum_gym.zoo.storage.model_files import load_weights, read_weights, save_agent
+from curriculum_gym.zoo.storage.model_files import load_weights, save_agent
 from curriculum_gym.zoo.storage.run_folder import RunFolder
 from curriculum_gym.zoo.storage.writing import writing
 
@@ -101,14 +101,15 @@ def _first_model(
     launch: Launch, checkpoint: Checkpoint | None, env: VecEnv, teachers: list[Teacher]
 ) -> BaseAlgorithm:
     file = checkpoint.path / run_folder.MODEL if checkpoint else launch.first_weights
-    model = agent_building.make_model(launch.preset, env, read_weights(file) if file else ())
+    if file is None:
+        return agent_building.make_model(launch.preset, env)
+    model = agent_building.make_model_for(file, launch.preset, env)
     if checkpoint:
         # This shows whether the saved buffer must have the reward's terms.
         ReplayWeights(model, teachers, env_parameters(env))
         return load_model(checkpoint, model, trust.own_packages(launch.preset.to_data()))
-    if file:
-        with located("--from"):
-            load_weights(model, file, "this preset")
+    with located("--from"):
+        load_weights(model, file, "this preset")
     return model
 
 

@@ -8,8 +8,7 @@ import warnings
 import zipfile
 import zlib
 from base64 import b64decode
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,11 +19,11 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from curriculum_gym.agents import RelabelBuffer
 from curriculum_gym.atomic import copy_file, sync
 from curriculum_gym.callbacks.replay import end_stored_episodes
-from curriculum_gym.errors import CurriculumError, CurriculumWarning, check_format, located
+from curriculum_gym.errors import CurriculumError, CurriculumWarning, check_format
 from curriculum_gym.zoo.storage import run_folder
 from curriculum_gym.zoo.storage.csv_files import read_rows
 from curriculum_gym.zoo.storage.normalizer_file import load_normalizer, save_normalizer
-from curriculum_gym.zoo.storage.pickles import Restorer
+from curriculum_gym.zoo.storage.pickles import Restorer, reading
 from curriculum_gym.zoo.storage.run_folder import RunFolder
 from curriculum_gym.zoo.storage.writing import writing
 
@@ -146,7 +145,7 @@ def load_model(checkpoint: Checkpoint, twin: Any, own: Collection[str]) -> BaseA
         own: The user's top-level modules that those settings name.
     """
     path, restorer = checkpoint.path, Restorer(own, twin.device)
-    with _reading(file := path / run_folder.MODEL), warnings.catch_warnings():
+    with reading(file := path / run_folder.MODEL), warnings.catch_warnings():
         # SB3 takes the n-step buffer that it chose itself for a custom one.
         warnings.filterwarnings("ignore", ".*is ignored because.*NStepReplayBuffer")
         with zipfile.ZipFile(file) as archive:
@@ -161,7 +160,7 @@ def load_model(checkpoint: Checkpoint, twin: Any, own: Collection[str]) -> BaseA
     if (file := path / "buffer.npz").exists():
         model.replay_buffer.load(file)
     elif (file := path / "buffer.pkl").exists():
-        with _reading(file), file.open("rb") as stream:
+        with reading(file), file.open("rb") as stream:
             model.replay_buffer = restorer.read(stream, model, "replay_buffer")
         needs_terms = hasattr(twin.replay_buffer, "reward_table")
         if needs_terms and not hasattr(model.replay_buffer, "reward_table"):
@@ -179,20 +178,6 @@ def load_model(checkpoint: Checkpoint, twin: Any, own: Collection[str]) -> BaseA
     else:
         model.set_random_seed(seed)
     return model
-
-
-@contextmanager
-def _reading(file: Path) -> Iterator[None]:
-    with located(file):
-        try:
-            yield
-        except CurriculumError:
-            raise
-        except Exception as error:  # A damaged pickle or zip can raise nearly anything.
-            raise CurriculumError(
-                f"It is damaged, or holds more than data ({error!r:.200}). Copy it again, or go "
-                "on from the weights alone, with --from and another --out."
-            ) from None
 
 
 def reopen(folder: RunFolder, model: Any, state: dict[str, Any]) -> None:

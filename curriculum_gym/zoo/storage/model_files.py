@@ -1,14 +1,19 @@
 """Save an agent, and give its weights and statistics to another. Nothing here unpickles."""
 
+import io
 import json
 import pickle
 import zipfile
+from base64 import b64decode
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from gymnasium.spaces import Box
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import load_from_zip_file
+from stable_baselines3.common.vec_env import VecEnv
 
 from curriculum_gym.atomic import replacing
 from curriculum_gym.callbacks.acting import check_finite_weights
@@ -19,6 +24,7 @@ from curriculum_gym.zoo.storage.normalizer_file import (
     save_normalizer,
     scales_observations,
 )
+from curriculum_gym.zoo.storage.pickles import read_bounds, reading
 from curriculum_gym.zoo.storage.run_folder import normalizer_of
 from curriculum_gym.zoo.storage.writing import writing
 
@@ -47,6 +53,20 @@ def read_weights(file: Path) -> dict[str, Any]:
         raise CurriculumError(
             f"{file} is damaged, or holds more than plain weights. Copy it again."
         ) from None
+
+
+def keep_action_bounds(env: VecEnv, file: Path) -> None:
+    """Have an agent that is built on ``env`` act within a saved model's bounds, if those fit in it.
+
+    A policy's outputs are scaled to its bounds, so on wider ones its weights would act otherwise.
+    """
+    space, entry = env.action_space, saved_attribute(file, "action_space")
+    if not (entry and isinstance(space, Box)):
+        return
+    with reading(file):
+        bounds = read_bounds(io.BytesIO(b64decode(entry[":serialized:"])))
+        if bounds and all(np.asarray(end, space.dtype) in space for end in bounds):
+            env.action_space = Box(*bounds, dtype=space.dtype.type)
 
 
 def load_weights(model: BaseAlgorithm, file: Path, settings: object) -> None:

@@ -11,7 +11,9 @@ import pickle
 import sys
 import warnings
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from types import ModuleType
 from typing import IO, Any
 
@@ -62,6 +64,29 @@ class _Parser(pickle.Unpickler):
         if name == "_make_skeleton_class":  # cloudpickle's, for a class from a script
             return lambda _, name, bases, namespace, *rest: _stand_in(namespace["__module__"], name)
         return _CONTAINERS.get(f"{module}.{name}") or _stand_in(module, name)
+
+
+@contextmanager
+def reading(file: Path) -> Iterator[None]:
+    """Blame ``file`` for whatever is raised inside."""
+    with located(file):
+        try:
+            yield
+        except CurriculumError:
+            raise
+        except Exception as error:  # A damaged pickle or zip can raise nearly anything.
+            raise CurriculumError(
+                f"It is damaged, or holds more than data ({error!r:.200}). Copy it again, or go "
+                "on from the weights alone, with --from and another --out."
+            ) from None
+
+
+def read_bounds(stream: IO[bytes]) -> tuple[Any, Any] | None:
+    """The ``low`` and ``high`` of a pickled space, if it is a ``Box``."""
+    space = _Parser(stream).load()
+    if space.name != "Box":
+        return None
+    return Restorer((), th.device("cpu"))._restore((space.state["low"], space.state["high"]))
 
 
 class Restorer:

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch as th
-from stable_baselines3 import PPO, TD3
+from stable_baselines3 import PPO, SAC, TD3
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.zoo import RunFolder, train
+from curriculum_gym.zoo.building.env_building import make_env
 from curriculum_gym.zoo.config.preset_files import load_preset, shipped_presets
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "format-1"
@@ -156,7 +157,8 @@ def test_eval_unpickles_nothing(small_run, cli, tmp_path):
 
     replace_in_model("policy.pth", payload)
     assert "more than plain weights" in cli("eval", run, status=2)
-    serialized = {"policy_class": {":serialized:": base64.b64encode(payload).decode()}}
+    entry = {":serialized:": base64.b64encode(payload).decode()}
+    serialized = {"policy_class": entry, "action_space": entry}
     replace_in_model("data", json.dumps(serialized))
     assert "eval_return" in cli("eval", run)
     assert not marker.exists()
@@ -239,6 +241,24 @@ class TestFormat1:
         assert run.progress()["curriculum/g"][-1] == 6.5
         cli("report", run.path, "--out", tmp_path)
         assert "small" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+    def test_an_agent_keeps_its_action_bounds_where_the_envs_have_widened(
+        self, cli, tmp_path, no_plot
+    ):
+        run = RunFolder(
+            shutil.copytree(FIXTURE.parent / "release-1/narrow-actions", tmp_path / "run")
+        )
+        env = make_env(run.preset().env)
+        assert (env.action_space.high[0], env.observation_space.high[2]) == (4, 16)
+        score = pytest.approx(run.summary()["eval_return"], rel=1e-4)
+        assert json.loads(cli("eval", run.path, "--json"))["eval_return"] == score
+        train(run.path, out=tmp_path / "new", start_from=run.path)
+        train(run.path, resume=True, steps=30)
+        for folder in (run.path, tmp_path / "new"):
+            model = SAC.load(folder / "model.zip")
+            assert model.action_space.high == model.actor.action_space.high == 2
+        train(run.path, out=tmp_path / "own", steps=1)
+        assert SAC.load(tmp_path / "own" / "model.zip").action_space.high == 4
 
     def test_a_stopped_run_resumes(self, tmp_path, no_plot):
         run = RunFolder(shutil.copytree(FIXTURE / "stopped", tmp_path / "run"))
