@@ -221,7 +221,7 @@ def test_every_shipped_preset_trains(name, tmp_path, no_plot):
     if "SAC" in preset.algorithm["type"] or preset.algorithm["type"] in ("DQN", "TD3"):
         short |= {"algorithm.learning_starts": 35, "algorithm.buffer_size": 100}
     elif preset.algorithm["type"] != "GRPO":
-        short |= {"algorithm.n_steps": 16, "algorithm.batch_size": 16}
+        short |= {"algorithm.n_steps": 16, "algorithm.batch_size": 16 * preset.env.n_envs}
     summary = train(name, out=tmp_path, overrides=short)
     assert summary["steps"] >= 40
     assert np.isfinite(summary["eval_return"])
