@@ -14,8 +14,7 @@ from curriculum_gym.zoo.running import runs
 from curriculum_gym.zoo.running.progress import progress_bar
 from curriculum_gym.zoo.storage import run_folder
 
-# The best return is a maximum over noisy scores, and so no result.
-_NOT_IN_TABLE = ("format", "obstacle", "verdict", "best_eval_return")
+_NOT_IN_TABLE = ("format", "obstacle", "verdict")
 
 
 def train(
