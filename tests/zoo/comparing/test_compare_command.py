@@ -20,8 +20,7 @@ from curriculum_gym.zoo.comparing.trainers import TrainerPool, _Trainer
 from curriculum_gym.zoo.storage.run_folder import RunFolder
 
 
-def test_a_comparison_outlives_a_stop_a_crash_and_a_failed_run(project, capfd, monkeypatch):
-    monkeypatch.setattr("curriculum_gym.zoo.reporting.report.pictures", lambda _: [])
+def test_a_comparison_outlives_a_stop_a_crash_and_a_failed_run(project, capfd):
     out = project.folder / "out"
     failing = "extends: tiny.yaml\nenv: {wrappers: [{type: trip.Trip, fail: true}]}\ncurriculum:\n"
     (project.folder / "falls.yaml").write_text(failing)
