@@ -21,6 +21,7 @@ _DIGIT, _NUMBER = re.compile(r"\d"), re.compile(r"\d+")
 def describe(data: Any, features: Features | None) -> Matrix:
     """``[rows, d]``: a constant, the prompt's text, and ``features``, each standardised."""
     blocks = [_standardised(text_features(list(map(prompt_text, read_column(data, "prompt")))))]
+    given: dict[str, Any]
     if callable(features):
         given = {"features(row)": [features(row) for row in data]}
     elif isinstance(features, str):
@@ -28,7 +29,7 @@ def describe(data: Any, features: Features | None) -> Matrix:
     elif isinstance(features, list | tuple) and all(isinstance(one, str) for one in features):
         given = {f"The column {name!r}": read_column(data, name) for name in features}
     else:
-        given = {} if features is None else {"features": features}  # type: ignore[dict-item]
+        given = {} if features is None else {"features": features}
     for place, cells in given.items():
         with located(place):
             blocks.append(_narrowed(_standardised(_as_numbers(cells, len(data)))))

@@ -196,10 +196,10 @@ class PromptLoop:
         return {**shared, **row, DRAW: json.dumps(draw)}
 
     def _logs(self, groups: Sequence[Group]) -> dict[str, float]:
-        logs = {"curriculum/tied_groups": np.mean([group.is_tied for group in groups])}
+        logs: dict[str, Any] = {"curriculum/tied_groups": np.mean([x.is_tied for x in groups])}
         for name, family in self.families.items():
             own = [group for group in groups if group.draw.family == name]
-            values = {"share": len(own) / len(groups)} if name else {}
+            values: dict[str, Any] = {"share": len(own) / len(groups)} if name else {}
             if own:
                 values["tied_groups"] = np.mean([group.is_tied for group in own])
                 for key in () if family.is_by_row else own[0].draw.task:

@@ -69,7 +69,7 @@ class ReasoningTask(Source):
             "entry": json.dumps(to_plain(entry)),
         }
 
-    def score(self, text: str, row: Row, task: Task) -> float:  # type: ignore[override]
+    def score(self, text: str, row: Row, task: Task) -> float:
         """Reasoning Gym's score of the last tagged answer, or of the whole text if it has none."""
         answer = (_ANSWER.findall(text) or [text])[-1].strip()
         dataset, entry = (

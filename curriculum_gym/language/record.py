@@ -53,7 +53,7 @@ class Record:
                 "reward": sum(one.total_reward for one in episodes),
             }
             counts[name, None, None].update(sums)
-            for one in _parameters(self._families[name]):
+            for one in (x for x in _parameters(self._families[name]) if x.name in task):
                 counts[name, one.name, _binned(one, task[one.name])].update(sums)
 
     def write(self, step: int, split: str, logs: Mapping[str, Any]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from curriculum_gym.core.parameters import SEED, Task
 from curriculum_gym.core.parts import Feedback, Setting
@@ -47,6 +47,8 @@ class PromptSelector(Teacher):
     """
 
     names = (SEED,)
+    # Of this pass's random picks: how many were heard, and how many of those were not tied.
+    random_groups: list[int]
     state = (
         *("weights", "covariance", "offsets", "variances", "visits", "has_taught"),
         *("random_groups", "reward_range", "error"),
@@ -92,7 +94,7 @@ class PromptSelector(Teacher):
         """The number of rows, and of their features."""
         return [len(self.offsets), len(self.weights)]
 
-    def pass_rates(self, rows: Sequence[int] | None = None) -> NDArray[np.float64]:
+    def pass_rates(self, rows: ArrayLike | None = None) -> NDArray[np.float64]:
         """The predicted pass rate of these rows, by their numbers. By default, of all."""
         numbers = np.arange(len(self.offsets)) if rows is None else np.asarray(rows)
         return expected_rate(self._logits(numbers), self.variances[numbers])
@@ -165,7 +167,7 @@ class PromptSelector(Teacher):
     def _begin_pass(self) -> None:
         self.visits = np.zeros(len(self.offsets), np.int16)
         self.has_taught = np.zeros(len(self.offsets), bool)
-        self.random_groups = [0, 0]  # Those heard, and those of them that were not tied.
+        self.random_groups = [0, 0]
 
     def _features(self, rows: NDArray[np.intp]) -> Matrix:
         assert self._all_rows is not None

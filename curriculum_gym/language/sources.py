@@ -61,7 +61,7 @@ class Rows(Source):
         return self.data[int(self.kept[int(task[SEED])])]
 
     @property
-    def identity(self) -> Any:  # type: ignore[override]
+    def identity(self) -> Any:
         """The numbers of rows and of those for training, and a checksum."""
         return [len(self.data), len(self.kept), self._checksum]
 
@@ -111,7 +111,7 @@ class RowsByDifficulty(Rows):
         return self.data[int(self.kept[rank])]
 
     @property
-    def identity(self) -> Any:  # type: ignore[override]
+    def identity(self) -> Any:
         """The rows', and a checksum of their difficulties."""
         return [*super().identity, zlib.crc32(self._values.astype("<f8").tobytes())]
 

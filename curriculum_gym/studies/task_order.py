@@ -155,7 +155,7 @@ def measure_transfer_with(
 
     before = scores(model)
     after = [[scores(trained(task, seed)) for task in tasks] for seed in seeds]
-    return Transfer(tasks, "score", before, np.array(after) - before)
+    return Transfer(list(tasks), "score", before, np.array(after) - before)
 
 
 def measure_transfer(

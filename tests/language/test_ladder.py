@@ -1,3 +1,4 @@
+import json
 import runpy
 from pathlib import Path
 
@@ -48,3 +49,11 @@ def test_the_example_runs(capsys):
     trainer = example["main"](steps=10, pretraining=2)
     assert trainer.state.log_history[0]["curriculum/drawn_length"] == 1
     assert "Accuracy at 12 digits: 0%" in capsys.readouterr().out
+
+
+@pytest.mark.filterwarnings("ignore:The curriculum has gained no ground")
+def test_the_example_of_families_records_both(tmp_path):
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "prompt_families.py"))
+    example["main"](steps=2, pretraining=2, folder=tmp_path)
+    last = json.loads((tmp_path / "curriculum.jsonl").read_text().splitlines()[-1])
+    assert {count["family"] for count in last["counts"]} == {"dataset", "made"}

@@ -108,11 +108,15 @@ def test_a_missing_library_is_named_with_the_extra(ladder_prompts, monkeypatch):
         _ = ladder_prompts().dataset
 
 
-def test_importing_loads_none_of_the_extra():
+def test_importing_asking_and_telling_load_none_of_the_extra():
     heavy = {"torch", "trl", "transformers", "datasets", "accelerate", "openai", "scipy"}
     code = (
         "import sys, curriculum_gym.language.ladder, curriculum_gym.language.chat;"
-        f"print({heavy} & set(sys.modules))"
+        f"print({heavy} & set(sys.modules));"
+        "from curriculum_gym.language import PromptCurriculum, PromptSelector;"
+        "prompts = PromptCurriculum(PromptSelector(), data=[{'prompt': '1'}]);"
+        "prompts.tell(prompts.ask(1), [[0, 1]]);"
+        f"print({heavy - {'scipy'}} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert done.stdout.strip() == "set()", done.stderr
+    assert done.stdout.split() == ["set()"] * 2, done.stderr
