@@ -77,16 +77,16 @@ class Run(NamedTuple):
 
 def train(arm: str, seed: int) -> Run:
     from curriculum_gym import zoo
-    from curriculum_gym.callbacks.evaluation import run_episodes, summarize
-    from curriculum_gym.zoo.evaluating.scoring import opened_run
+    from curriculum_gym.zoo.config.evaluation import EvalSettings
+    from curriculum_gym.zoo.evaluating.saved_agent import open_agent
     from curriculum_gym.zoo.storage.run_folder import MODEL, RunFolder
 
     with tempfile.TemporaryDirectory() as parent:
         out, began = Path(parent) / "run", time.process_time()
         summary = zoo.train(arm.partition("+")[0], out=out, seed=seed, overrides=ARMS[arm])
         seconds, folder = time.process_time() - began, RunFolder(out)
-        with opened_run(folder, out / MODEL, 50, {}) as (model, env):
-            deterministic = summarize(run_episodes(model, env, 50))["discounted_return"]
+        with open_agent(folder, out / MODEL) as agent:
+            deterministic = agent.evaluate(EvalSettings(episodes=50)).metrics["discounted_return"]
         log, returns = folder.progress(), folder.evaluations()["discounted_return"][1:]
     steps = log["time/total_timesteps"]
     at_end = steps[log.get("curriculum/progress", np.zeros_like(steps)) == 1]

@@ -174,6 +174,8 @@ def _unpack(contents: bytes, folder: Path) -> None:
         arrived.mkdir()
         with zipfile.ZipFile(io.BytesIO(contents)) as archive:
             archive.extractall(arrived)
-        if folder.exists():
-            shutil.move(folder, Path(scratch, "old"))
-        arrived.rename(folder)
+        try:
+            if folder.exists():
+                shutil.move(folder, Path(scratch, "old"))
+        finally:  # After Ctrl-C too, or both would go with the scratch folder.
+            arrived.rename(folder)

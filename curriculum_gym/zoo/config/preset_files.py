@@ -155,7 +155,7 @@ def _resolve(layers: list[Layer], overrides: Overrides) -> Preset:
         flag = f"--{key}" if key in ("steps", "seed") else f"--set {key}"
         with located(flag):
             _override(data, key.split("."), value)
-        layers.append((flag, _nested(key.split("."), value)))
+        layers.append((flag, trust.nested(key.split("."), value)))
     find_local_modules(data)
     try:
         for path in _paths_with_files(data):
@@ -218,10 +218,6 @@ def _override(data: Any, keys: list[str], value: Any) -> None:
         del data[key]
     else:
         data[key] = copy.deepcopy(value)
-
-
-def _nested(keys: list[str], value: Any) -> Any:
-    return {keys[0]: _nested(keys[1:], value)} if keys else value
 
 
 def _blame(layers: list[Layer], message: str) -> str:

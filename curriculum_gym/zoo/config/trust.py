@@ -118,7 +118,7 @@ def _texts(file: Path, config: Mapping[str, Any]) -> dict[str, list[tuple[Any, s
     for key in [key for key in config if key not in _FREE_TEXT]:
         section = config[key]
         if key == "overrides" and isinstance(section, dict):
-            section = [_nested(str(path).split("."), value) for path, value in section.items()]
+            section = [nested(str(path).split("."), value) for path, value in section.items()]
         # A run extends nothing, and the file that it named would pass for the user's own.
         texts = [(_ALWAYS, str(section))] if key == "extends" else list(dotted_texts(section, key))
         if texts := texts + [(_ALWAYS, place) for place in _outputs(section)]:
@@ -146,8 +146,9 @@ def _outputs(data: Any) -> Iterator[str]:
             yield from _outputs(item)
 
 
-def _nested(keys: list[str], value: Any) -> Any:
-    return {keys[0]: _nested(keys[1:], value)} if keys else value
+def nested(keys: list[str], value: Any) -> Any:
+    """The setting that an override's dotted keys stand for."""
+    return {keys[0]: nested(keys[1:], value)} if keys else value
 
 
 def _needs_trust(key: Any, text: str) -> bool:
