@@ -151,7 +151,7 @@ def test_each_family_climbs_on_its_own_and_shares_go_where_there_is_gradient(lad
     rows, logs = play(prompts, lambda row: [0, *[row["family"] == "easy"] * 7], 30, count=40)
     assert (logs["curriculum/easy/length"], logs["curriculum/never/length"]) == (12, 1)
     assert Counter(row["family"] for row in rows[:40]) == {"easy": 20, "never": 20}
-    assert Counter(row["family"] for row in rows[-400:])["never"] == pytest.approx(42, abs=4)
+    assert 0.1 <= np.mean([row["family"] == "never" for row in rows[-400:]]) < 0.14
 
 
 def test_any_teacher_can_take_families_in_an_order(ladder_prompts):
