@@ -9,6 +9,7 @@ falls on both. The table gives the median of the bursts' ratios, and its bootstr
 import csv
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -21,6 +22,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 import curriculum_gym as cg
 from benchmarks._study import main
 from curriculum_gym.callbacks import CurriculumCallback, MEWCallback
+from curriculum_gym.envs.point_mass_batch import PointMassGateBatch
 
 RESULTS = Path(__file__).parent / "results" / "overhead"
 
@@ -40,6 +42,21 @@ def stepping(vectorise: Callable, wrapped: bool) -> Burst:
     envs.reset()
     actions = np.random.default_rng(0).integers(2, size=(200, 4))
     return lambda: [envs.step(action) for action in actions]
+
+
+def batch(teacher: cg.Teacher | None) -> Burst:
+    """Fifty steps of 4,096 point masses, under random actions."""
+    envs = PointMassGateBatch(4096)
+    envs = cg.CurriculumVectorWrapper(envs, teacher, steps=10**8) if teacher else envs
+    envs.reset(seed=0)
+    rng = np.random.default_rng(0)
+    actions = rng.uniform(-10, 10, (200, 4096, 2))
+
+    def burst() -> None:
+        for index in rng.integers(200, size=50):
+            envs.step(actions[index])
+
+    return burst
 
 
 def ppo(wrapped: bool) -> Burst:
@@ -64,6 +81,11 @@ def ratios(ours: Burst, bare: Burst, rounds: int) -> list[float]:
         times = {first: timed(first), second: timed(second)}
         found.append(times[ours] / times[bare])
     return found
+
+
+def wide_ratios(teacher: cg.Teacher) -> list[float]:
+    """Each is over four pairs of bursts, as a teacher's costly plans come only now and then."""
+    return np.reshape(ratios(batch(teacher), batch(None), 40), (10, 4)).mean(axis=1).tolist()
 
 
 class TimedMEW(MEWCallback):
@@ -107,7 +129,17 @@ def mew_on_humanoid() -> list[float]:
 def measure() -> None:
     th.set_num_threads(1)
     sync = gym.vector.SyncVectorEnv
+    line, gate = cg.Line(gate_width=(8, 0.5)), cg.SuccessGate(patience=10**9)
+    teachers = {
+        "a linear schedule": cg.Curriculum(line, cg.Constant()),
+        "gated stages": cg.Curriculum(line, cg.Stages(5), [gate]),
+        "Randomize": cg.Randomize(gate_width=(0.5, 8), gate_position=(-4, 4)),
+        "Pathfinder": cg.Pathfinder({"gate_width": 0.5, "gate_position": 2.5}),
+    }
     cases = {
+        f"4,096 batched point masses, with {name}": partial(wide_ratios, teacher)
+        for name, teacher in teachers.items()
+    } | {
         "Four wrapped CartPoles in SB3's DummyVecEnv": lambda: ratios(
             stepping(DummyVecEnv, True), stepping(DummyVecEnv, False), 100
         ),

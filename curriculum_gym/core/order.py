@@ -6,6 +6,8 @@ The first episodes to end are the successes of a goal task, and the falls of a w
 import math
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from curriculum_gym.core.parts import Episode
 
 IDLE = -1
@@ -44,7 +46,7 @@ class StartOrder:
         """Note that these envs start an episode. Any that they were in is given up."""
         self.abandon(envs)
         if len(envs) > _WIDE:
-            envs = sorted(envs, key=lambda env: (env + self.issued) * _GOLDEN % 1)
+            envs = np.take(envs, (np.add(envs, self.issued) * _GOLDEN % 1).argsort()).tolist()
         for ticket, env in enumerate(envs, self.issued):
             self.tickets[env] = ticket
         self.issued += len(envs)

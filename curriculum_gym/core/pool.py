@@ -12,7 +12,7 @@ _LEAST_POOL = 64
 class PoolTeacher(Teacher):
     """Hears episodes one by one, and after each ``every`` of them draws a new pool of tasks.
 
-    A wide batch gets a larger pool, which serves at least a quarter of the batch.
+    A wide batch gets a larger pool, which serves most of a round of its episodes.
     """
 
     state: ClassVar[tuple[str, ...]] = ("pool", "heard")
@@ -31,7 +31,7 @@ class PoolTeacher(Teacher):
         for episode in feedback.episodes:
             self.hear(episode)
         self.heard += len(feedback.episodes)
-        if self.heard >= max(self.every, setting.n_envs // 4):
+        if self.heard >= max(self.every, 3 * (setting.n_envs - _LEAST_POOL) // 4):
             self.learn()
             self.renew(self.heard)
 

@@ -40,7 +40,8 @@ class Recorder:
         driver: Whom it records for. With none, episodes come as they end, and carry no forces.
 
     Attributes:
-        unstarted: The envs whose next step begins an episode. Only their tasks are read.
+        unstarted: The envs whose next step begins an episode.
+        reads_starts: Whether their tasks are read, as an episode's last info may show another.
     """
 
     def __init__(self, n_envs: int, driver: Driver | None = None) -> None:
@@ -63,6 +64,7 @@ class Recorder:
         at_once = {*weights, TEMPERATURE.name}
         self._awaiting_reset = [n for one in self._teachers for n in one.names if n not in at_once]
         self._unended = 0
+        self.reads_starts = True
 
     @property
     def has_episodes(self) -> bool:
@@ -87,7 +89,7 @@ class Recorder:
         if self.unstarted:
             starting, self.unstarted = sorted(self.unstarted), set()
             self._order.begin(starting)
-            for env in starting:
+            for env in starting if self.reads_starts else ():
                 self._first_tasks[env] = {**infos[env].get("task", {}), **(agent_task or {})}
         self._clock += 1
         self._returns += rewards
@@ -96,6 +98,8 @@ class Recorder:
         if not len(ended := dones.nonzero()[0]):
             return
         envs, now, tasks, began = ended.tolist(), self._clock, self._first_tasks, self._began
+        for env in () if self.reads_starts else envs:
+            tasks[env] = infos[env]["task"]
         episodes = [
             Episode.ended(tasks[env], total, now - began[env], infos[env])
             for env, total in zip(envs, self._returns[ended].tolist(), strict=True)

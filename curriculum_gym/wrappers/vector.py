@@ -129,10 +129,13 @@ class CurriculumVectorWrapper(VectorWrapper):
         driver, recorder = self._driver, self._recorder
         final = infos.get("final_info", infos) if self._mode == AutoresetMode.SAME_STEP else infos
         # Taking infos out of the columns is slow, so only those that will be read are.
-        steps = some_infos(infos, [*recorder.unstarted] * driver.needs_episodes, ["task"])
+        if "task" in infos.get("final_info", ()) and not len(self._no_forces):
+            recorder.reads_starts = False  # Only weights can change within an episode.
+        starting = recorder.unstarted if recorder.reads_starts and driver.needs_episodes else ()
+        steps = some_infos(infos, [*starting], ["task"])
         steps |= some_infos(final, dones.nonzero()[0].tolist())
         # A step that only resets is no part of an episode.
-        fillers = np.flatnonzero(self._resetting).tolist()
+        fillers = self._resetting.nonzero()[0].tolist()
         forces = None
         if driver.needs_forces or TALLY in infos or TALLY in final:
             paid = some_infos(infos, np.flatnonzero(~dones).tolist(), ["forces", *KEYS])

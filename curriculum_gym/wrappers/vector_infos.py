@@ -31,7 +31,7 @@ def split_infos(columns: Mapping[str, Any], count: int) -> list[Info]:
         return [{} for _ in range(count)]
     infos = list(map(dict, map(zip, itertools.repeat(keys), zip(*values, strict=True))))
     for mask in masks:
-        for index in np.flatnonzero(~columns[mask]):
+        for index in (~columns[mask]).nonzero()[0]:
             del infos[index][mask[1:]]
     return infos
 
@@ -44,11 +44,13 @@ def some_infos(
         return {}
     if keys:
         columns = {k: columns[k] for key in keys for k in (key, f"_{key}") if k in columns}
-    return dict(zip(envs, split_infos(_rows(columns, np.array(envs)), len(envs)), strict=True))
+    return dict(
+        zip(envs, split_infos(_rows(dict(columns), np.array(envs)), len(envs)), strict=True)
+    )
 
 
 def _rows(column: Any, envs: np.ndarray) -> Any:
-    if isinstance(column, Mapping):
+    if isinstance(column, dict):
         return {key: _rows(part, envs) for key, part in column.items()}
     return column[envs] if isinstance(column, np.ndarray) and column.ndim else column
 
