@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import curriculum_gym as cg
-from curriculum_gym.language import FormatMonitor, PromptCurriculum, ladder
+from curriculum_gym.language import FormatMonitor, PromptCurriculum, PromptSelector, ladder
 
 
 class Wayward(cg.Teacher):
@@ -32,7 +32,7 @@ class Wayward(cg.Teacher):
         return cg.Mix([{"length": 1 + self.successes // 6 + 6 * self.rank}], [1.0])
 
 
-def train(model, folder, rank, make=ladder.make, resume=None):
+def train(model, folder, rank, make=ladder.make, resume=None, prompts=None):
     from trl import GRPOTrainer
 
     teacher, seen = Wayward(rank), []
@@ -41,7 +41,7 @@ def train(model, folder, rank, make=ladder.make, resume=None):
         seen.append(prompts)
         return [float(rank)] * len(prompts)
 
-    prompts = PromptCurriculum(teacher, parameters=[ladder.LENGTH], make=make)
+    prompts = prompts or PromptCurriculum(teacher, parameters=[ladder.LENGTH], make=make)
     monitor = FormatMonitor({"first": lambda _: rank == 0, "second": lambda _: True}, bonus=1.0)
     settings = {"per_device_train_batch_size": 6, "num_generations": 4, "max_completion_length": 2}
     saving = {"save_strategy": "steps", "save_steps": 2, "max_steps": 4, "logging_steps": 1}
@@ -62,6 +62,9 @@ def work(model, folder):
     report["resumed"] = train(model, f"{folder}/again", rank, resume=f"{folder}/checkpoint-2")
     own = np.random.default_rng(rank)
     report["wayward"] = train(model, folder, rank, lambda *_: ladder.make({"length": 12}, own))
+    selecting = PromptCurriculum(PromptSelector(), data=[{"prompt": f"{n}="} for n in range(30)])
+    train(model, folder, rank, prompts=selecting)
+    report["selector"] = selecting.teachers[0].state_dict()["values"]
     Path(folder, f"{rank}.json").write_text(json.dumps(report))
 
 
@@ -85,6 +88,8 @@ def test_two_processes_follow_one_teacher(tiny_model, tmp_path):
         assert batch == [prompt for prompt in batch[::4] for _ in range(4)]
         assert {len(prompt.strip("_=")) for prompt in batch} == {length}
     assert len(set(batches[-1])) == 3
+    assert first["selector"] == second["selector"]
+    assert sorted(first["selector"]["visits"]["items"]) == [0] * 18 + [1] * 12
     # The middle group is one prompt even if make has a source of chance of its own.
     assert first["wayward"]["seen"][0][-1] == second["wayward"]["seen"][0][0]
 
