@@ -17,8 +17,8 @@ from curriculum_gym.callbacks.randomness import isolated
 from curriculum_gym.callbacks.recording import check_raw_rewards
 from curriculum_gym.core.parameters import SEED, Task
 from curriculum_gym.core.parts import Episode
+from curriculum_gym.core.raw_rewards import RawSteps, Totals
 from curriculum_gym.core.success import Success, judge
-from curriculum_gym.core.tally import RawSteps, Tally
 from curriculum_gym.core.task_sets import TaskSet
 from curriculum_gym.core.teacher import Teacher
 from curriculum_gym.errors import CurriculumError
@@ -157,7 +157,7 @@ def _run_side_by_side(
         env.env_method("set_wrapper_attr", "was_real_done", True)
     env.seed(seed)
     observations = env.reset()
-    raw = RawSteps([Tally()] * env.num_envs)
+    raw = RawSteps([Totals()] * env.num_envs)
     records = [EpisodeRecord(seed + index) for index in range(count)]
     running = np.arange(env.num_envs) < count
     returns, discounted = np.zeros((2, env.num_envs))

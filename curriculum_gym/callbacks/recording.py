@@ -13,8 +13,8 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from curriculum_gym.core.parameters import Parameter
+from curriculum_gym.core.raw_rewards import RawSteps, Totals
 from curriculum_gym.core.recorder import Recorder, check_finite
-from curriculum_gym.core.tally import RawSteps, Tally
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.wrappers.probe import takes_tasks
 from curriculum_gym.wrappers.raw_reward import RESCALERS, install
@@ -62,7 +62,7 @@ def check_raw_rewards(env: VecEnv) -> None:
 def raw_steps(env: VecEnv) -> RawSteps:
     """A reader of ``env``'s raw rewards, from wherever its episodes stand now."""
     return RawSteps(
-        env.get_attr("raw_tally") if env.has_attr("raw_tally") else [Tally()] * env.num_envs
+        env.get_attr("raw_tally") if env.has_attr("raw_tally") else [Totals()] * env.num_envs
     )
 
 

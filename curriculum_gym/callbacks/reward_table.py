@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from curriculum_gym.core.tally import RawSteps, Tally
+from curriculum_gym.core.raw_rewards import RawSteps, Totals
 from curriculum_gym.errors import CurriculumError, check_format, check_number, unknown
 
 ANY_VALUE = (-math.inf, math.inf)
@@ -114,7 +114,7 @@ class RewardTable:
     def _read_forces(self, paid: np.ndarray, infos: Sequence[Mapping[str, Any]]) -> Any:
         """The forces ``[N, K]`` of a step, summed over any that a frame skip has joined in it."""
         is_first = self._steps is None
-        self._steps = self._steps or RawSteps([Tally()] * len(infos))
+        self._steps = self._steps or RawSteps([Totals()] * len(infos))
         raw, forces = self._steps.read(paid, infos, with_forces=True)
         pairs = list(zip(raw.tolist(), paid.tolist(), strict=True))
         if is_first and any(one != other for one, other in pairs):

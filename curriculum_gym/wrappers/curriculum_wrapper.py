@@ -8,7 +8,7 @@ import numpy as np
 
 from curriculum_gym.core.assignment import Assignment
 from curriculum_gym.core.parameters import SEED, Parameter, Task, check_task, held_out
-from curriculum_gym.core.tally import Tally
+from curriculum_gym.core.raw_rewards import Totals
 from curriculum_gym.core.teacher import Teacher
 from curriculum_gym.core.team import combined_targets
 from curriculum_gym.errors import CurriculumError, check_format, own_copy
@@ -169,7 +169,7 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
         return self._driver.teachers
 
     @property
-    def raw_tally(self) -> Tally:
+    def raw_tally(self) -> Totals:
         """The episode so far: its steps, and its return before any wrapper rescaled it."""
         return self._raw.raw_tally
 
@@ -254,7 +254,7 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         """Take a step, and report the task that it ran under."""
         observation, reward, terminated, truncated, info = self.env.step(action)
-        info["task"] = self._task.copy()  # The layer that tallies has made this dict anew.
+        info["task"] = self._task.copy()  # The layer that adds up rewards has made this dict anew.
         if self._only_reports:
             return observation, reward, terminated, truncated, info
         if self._weights and len(info.get("forces", ())) != len(self._weights):

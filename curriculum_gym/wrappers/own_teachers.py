@@ -8,8 +8,8 @@ import numpy as np
 
 from curriculum_gym.core.driver import Driver
 from curriculum_gym.core.parameters import Parameter
+from curriculum_gym.core.raw_rewards import RawSteps, Totals
 from curriculum_gym.core.recorder import Recorder
-from curriculum_gym.core.tally import RawSteps, Tally
 from curriculum_gym.errors import own_copy
 from curriculum_gym.teachers.specs import Curricula, as_curricula
 
@@ -20,7 +20,7 @@ class OwnTeachers(Driver):
     def __init__(self, given: Curricula, parameters: Sequence[Parameter]) -> None:
         teachers = [own_copy("A teacher", teacher) for teacher in as_curricula(given)]
         super().__init__(teachers, parameters, has_steps=True)
-        self._recorder, self._raw = Recorder(1, self), RawSteps([Tally()])
+        self._recorder, self._raw = Recorder(1, self), RawSteps([Totals()])
         self._has_begun = False
 
     def begin_episode(self, call: Callable[..., object], seed: int | None = None) -> None:

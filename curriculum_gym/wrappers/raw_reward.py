@@ -1,4 +1,4 @@
-"""Weigh and tally an env's own reward, beneath the wrappers that rescale or record it."""
+"""Weigh and add up an env's own reward, beneath the wrappers that rescale or record it."""
 
 from typing import Any, SupportsFloat
 
@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from curriculum_gym.core.tally import ENDED, FORCES, STEPS, TALLY, Tally
+from curriculum_gym.core.raw_rewards import ENDED, FORCES, RETURN, STEPS, Totals
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.wrappers.adapters import Env, layers
 from curriculum_gym.wrappers.reward_weights import RewardWeights, Transition
@@ -17,18 +17,18 @@ Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 
 class RawReward(gym.Wrapper[Any, Any, Any, Any]):
-    """Applies the reward weights, if there are any, and reports the episode's `Tally`."""
+    """Applies the reward weights, if there are any, and reports the episode's `Totals`."""
 
     def __init__(self, env: Env, weights: RewardWeights | None, has_forces: bool) -> None:
         super().__init__(env)
         self._weights, self._has_forces = weights, has_forces
         self._observation: Any = None
-        self._so_far: tuple[Any, ...] = Tally()
+        self._so_far: tuple[Any, ...] = Totals()
 
     @property
-    def raw_tally(self) -> Tally:
+    def raw_tally(self) -> Totals:
         """The episode so far."""
-        return Tally(*self._so_far)
+        return Totals(*self._so_far)
 
     @property
     def spec(self) -> EnvSpec | None:  # type: ignore[override]
@@ -41,7 +41,7 @@ class RawReward(gym.Wrapper[Any, Any, Any, Any]):
 
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
         self._observation, info = self.env.reset(**arguments)
-        self._so_far = Tally()
+        self._so_far = Totals()
         return self._observation, info
 
     def step(self, action: Any) -> Step:
@@ -61,7 +61,7 @@ class RawReward(gym.Wrapper[Any, Any, Any, Any]):
                 f"The env's reward is {reward!r}, not a scalar. Make one number of its parts with "
                 "reward_weights={'gain': lambda step: step.reward[0], ...}."
             ) from None
-        info[TALLY], info[STEPS] = total, steps + 1
+        info[RETURN], info[STEPS] = total, steps + 1
         if self._has_forces:
             info[FORCES] = forces = forces + np.asarray(info.get("forces", 0.0))
         if ended := terminated or truncated:

@@ -3,7 +3,7 @@
 from copy import deepcopy
 from typing import Any
 
-from curriculum_gym.core.tally import FORCES
+from curriculum_gym.core.raw_rewards import FORCES
 
 _UNCHANGING = frozenset({bool, int, float, str})
 

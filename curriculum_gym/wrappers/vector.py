@@ -10,8 +10,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from curriculum_gym.core.driver import Driver
 from curriculum_gym.core.parameters import Parameter, weight_names
+from curriculum_gym.core.raw_rewards import KEYS, RETURN, RawSteps, Totals
 from curriculum_gym.core.recorder import UPDATE_EVERY, Recorder, check_finite
-from curriculum_gym.core.tally import KEYS, TALLY, RawSteps, Tally
 from curriculum_gym.core.team import check_disjoint
 from curriculum_gym.errors import CurriculumError, check_count, check_format
 from curriculum_gym.teachers.specs import Curricula, as_curricula
@@ -69,7 +69,7 @@ class CurriculumVectorWrapper(VectorWrapper):
             check_disjoint([*(one.names for one in self.curricula), self._call("get_target")[0]])
         self._driver.publish(self._call)
         self._recorder = Recorder(self.num_envs, self._driver)
-        self._raw = RawSteps([Tally()] * self.num_envs)
+        self._raw = RawSteps([Totals()] * self.num_envs)
         self._no_forces = np.zeros(len(weight_names(parameters)))
         mode = envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self._mode = AutoresetMode(getattr(envs.unwrapped, "autoreset_mode", mode))
@@ -137,7 +137,7 @@ class CurriculumVectorWrapper(VectorWrapper):
         # A step that only resets is no part of an episode.
         fillers = self._resetting.nonzero()[0].tolist()
         forces = None
-        if driver.needs_forces or TALLY in infos or TALLY in final:
+        if driver.needs_forces or RETURN in infos or RETURN in final:
             paid = some_infos(infos, np.flatnonzero(~dones).tolist(), ["forces", *KEYS])
             paid |= {env: {"forces": self._no_forces} for env in fillers}
             each = [paid[env] if env in paid else steps[env] for env in range(self.num_envs)]

@@ -10,7 +10,7 @@ from curriculum_gym.agents.meta.rollouts import Rollout
 from curriculum_gym.core.driver import Driver
 from curriculum_gym.core.parameters import TEMPERATURE, Parameter, Task, check_task, weight_names
 from curriculum_gym.core.parts import Episode
-from curriculum_gym.core.tally import TALLY, RawSteps, Tally
+from curriculum_gym.core.raw_rewards import RETURN, RawSteps, Totals
 from curriculum_gym.core.teacher import Teacher
 from curriculum_gym.errors import CurriculumError, located
 from curriculum_gym.teachers.specs import as_curricula
@@ -71,7 +71,7 @@ class Teaching:
             forces += own_forces
             info = rollout.info(*at, length - 1)
             sums = np.sum(own_forces, axis=0)[0].tolist() if own_forces else []
-            total = info.get(TALLY, rollout.rewards[at].sum())
+            total = info.get(RETURN, rollout.rewards[at].sum())
             episode = Episode.ended(info["task"], float(total), int(length), info)
             episode.forces = dict(zip(weight_names(self._parameters), sums, strict=False))
             episode.value_errors = errors[at][:length]
@@ -85,7 +85,7 @@ class Teaching:
         self, rollout: Rollout, at: tuple[int, ...], length: int
     ) -> tuple[list[Any], list[Any]]:
         """An episode's raw rewards ``[T, 1]`` and forces ``[T, 1, K]``, if anyone reads them."""
-        with_forces, raw = self.driver.needs_forces, RawSteps([Tally()])
+        with_forces, raw = self.driver.needs_forces, RawSteps([Totals()])
         steps = [
             raw.read(rollout.rewards[at][step, None], [rollout.info(*at, step)], with_forces)
             for step in range(length if with_forces or self.driver.needs_samples else 0)

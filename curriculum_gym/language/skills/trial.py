@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from curriculum_gym import Episode
-from curriculum_gym.core.tally import TALLY
+from curriculum_gym.core.raw_rewards import RETURN
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.language.skills.index import embed
 from curriculum_gym.language.skills.library import SkillLibrary
@@ -106,7 +106,7 @@ class Trial:
         return replace(self._episode(), success=self.solved, info=info)
 
     def _episode(self) -> Episode:
-        raw_return = self._info.get(TALLY, sum(self.rewards))  # from beneath any reward wrapper
+        raw_return = self._info.get(RETURN, sum(self.rewards))  # from beneath any reward wrapper
         return Episode.ended(self._task, raw_return, len(self.moves), self._info)
 
     def _begin(self, options: dict[str, Any] | None) -> None:

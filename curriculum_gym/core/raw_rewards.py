@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 # The keys of a step's info. Each holds plain numbers, which suit JSON, vector envs and tensors.
-TALLY, STEPS, FORCES, ENDED = KEYS = "raw_tally", "raw_steps", "raw_forces", "raw_ended"
+RETURN, STEPS, FORCES, ENDED = KEYS = "raw_tally", "raw_steps", "raw_forces", "raw_ended"
 
 
-class Tally(NamedTuple):
+class Totals(NamedTuple):
     """An episode so far: its steps, raw return and summed forces, and whether it has ended."""
 
     steps: int = 0
@@ -23,34 +23,34 @@ class Tally(NamedTuple):
     ended: bool = False
 
 
-_START = Tally()
+_START = Totals()
 
 
 class RawSteps:
-    """Follows the tallies of several envs. It must be shown every step.
+    """Follows the totals of several envs. It must be shown every step.
 
     Args:
-        tallies: Where each env's episode stands now; ``Tally()`` at its start.
+        totals: Where each env's episode stands now; ``Totals()`` at its start.
 
-    >>> steps = RawSteps([Tally()])
-    >>> steps.read(np.array([0.1]), [{TALLY: 12.0, STEPS: 4}])[0]
+    >>> steps = RawSteps([Totals()])
+    >>> steps.read(np.array([0.1]), [{RETURN: 12.0, STEPS: 4}])[0]
     array([12.])
     """
 
-    def __init__(self, tallies: Iterable[Tally]) -> None:
-        self._last: list[tuple[Any, ...]] = list(tallies)
+    def __init__(self, totals: Iterable[Totals]) -> None:
+        self._last: list[tuple[Any, ...]] = list(totals)
 
     def read(
         self, rewards: NDArray[Any], infos: Sequence[Mapping[str, Any]], with_forces: bool = False
     ) -> tuple[NDArray[np.float64], list[Any] | None]:
         """One step's raw rewards ``[N]`` and forces ``[N, K]``.
 
-        An env that reports no tally is taken at its word: ``rewards`` and ``info["forces"]``.
+        An env that reports no totals is taken at its word: ``rewards`` and ``info["forces"]``.
         """
         raw = rewards.tolist()
         forces = [info["forces"] for info in infos] if with_forces else None
         for index, info in enumerate(infos):
-            if (total := info.get(TALLY)) is None:
+            if (total := info.get(RETURN)) is None:
                 continue
             steps, sums = info[STEPS], info.get(FORCES, 0.0)
             last_steps, last_total, last_sums, had_ended = self._last[index]
