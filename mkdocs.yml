@@ -35,14 +35,18 @@ nav:
       - getting-started.md
       - tutorial.md
       - coming-from.md
+  - Five ways in:
       - own-env.md
       - own-loop.md
+      - robustness.md
+      - language.md
       - own-teacher.md
   - Teachers:
       - teachers.md
       - pathfinder.md
       - curricula.md
       - temperature.md
+      - relabelling.md
       - geometry.md
       - task-order.md
       - theory.md
@@ -53,29 +57,24 @@ nav:
       - compare.md
       - reports.md
       - run-folder.md
-  - Language models:
-      - language.md
+  - Side systems:
       - critic.md
-      - skills.md
-  - Agents:
-      - sac.md
-      - relabelling.md
-      - stability.md
       - meta-learning.md
+      - skills.md
+      - envs/emotional-chat.md
+      - sac.md
+      - stability.md
   - Envs:
       - envs/point-mass-gate.md
       - envs/maze.md
       - envs/grid-world.md
       - envs/humanoid.md
       - envs/emotional-user.md
-      - envs/emotional-chat.md
   - Results:
       - results.md
       - results/pathfinder.md
-      - results/rivals.md
       - results/level-replay.md
       - results/paths.md
-      - results/stalls.md
       - results/geodesics.md
       - results/temperature.md
       - results/language.md
@@ -90,3 +89,4 @@ nav:
       - api.md
       - architecture.md
       - contributing.md
+      - changelog.md

@@ -4,6 +4,7 @@ import runpy
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 from stable_baselines3.common.callbacks import EvalCallback
 
@@ -92,6 +93,7 @@ def test_a_hand_written_loop_weakens_the_push_until_its_controller_fails():
     assert logs["curriculum/success_rate"] < 0.9
 
 
+@pytest.mark.filterwarnings("ignore:Pathfinder is blocked")
 def test_a_batched_torch_env_runs_the_tasks_that_the_driver_deals():
     env, driver = run("batched_torch", 64 * 200, n_envs=64)
     assert len(set(env.distance.tolist())) > 10
@@ -100,6 +102,9 @@ def test_a_batched_torch_env_runs_the_tasks_that_the_driver_deals():
 
 
 def test_rl_zoo_loads_our_classes_and_evaluates_on_the_target(tmp_path, monkeypatch):
+    # Importing RL Zoo replaces Gymnasium's TimeLimit, which later tests must get back.
+    for module in (gym.wrappers, gym.wrappers.common, gym.envs.registration):
+        monkeypatch.setattr(module, "TimeLimit", module.TimeLimit)
     from rl_zoo3.train import train
     from stable_baselines3 import PPO
 
