@@ -14,7 +14,8 @@ from curriculum_gym.zoo.running import runs
 from curriculum_gym.zoo.running.progress import progress_bar
 from curriculum_gym.zoo.storage import run_folder
 
-_NOT_IN_TABLE = ("format", "obstacle", "verdict")
+# The evaluation that chose the best model flatters it, so only its fresh score is shown.
+_NOT_IN_TABLE = ("best_eval_return", "format", "obstacle", "verdict")
 
 
 def train(

@@ -22,7 +22,8 @@ def summarize_run(preset: Preset, evaluator: Evaluator, target_count: int) -> di
                 # A set named "worst" or "discounted" must not pass for the targets' own score.
                 scores.setdefault(f"{name}_{key}", value)
     results = {f"eval_{key}": value for key, value in scores.items()}
-    results["best_eval_return"] = evaluator.best_return()
+    results["best_model_return"] = evaluator.best_return()
+    results["best_eval_return"] = best.get("return", math.nan)
     return {
         "format": FORMAT,
         "name": preset.name,

@@ -139,7 +139,7 @@ class BothEnds(cg.Teacher):
     summary = train("ledge.yaml", out="run", steps=100, overrides=overrides)
     assert summary["eval_discounted_return"] == 6
     assert (summary["target"], summary["target_count"]) == ({"length": 0}, 2)
-    assert (summary["best_eval_return"], summary["eval_success"]) == (6, 0.5)
+    assert (summary["best_model_return"], summary["eval_success"]) == (6, 0.5)
     assert (summary["eval_worst_return"], summary["eval_worst_success"]) == (2, 0)
     assert set(ledge.evaluations()["worst_return"]) == {2}
     assert summary["reached_target"]
@@ -202,7 +202,7 @@ eval: {episodes: 8, probes: true}
     assert json.loads((run.path / "map.json").read_text())["fixed"] == {"m": 1}
     selecting = evaluate("--best", "--seed", EVALUATION_SEED)["eval_return"]
     assert selecting == pytest.approx(run.evaluations()["return"][1:].max(), rel=1e-6)
-    fair = run.summary()["best_eval_return"]
+    fair = run.summary()["best_model_return"]
     assert evaluate("--best")["eval_return"] == pytest.approx(fair, rel=1e-6)
     assert fair != pytest.approx(selecting)
 

@@ -127,7 +127,8 @@ def test_eval_gives_the_summarys_score_and_takes_other_tasks(small_run, cli):
     assert evaluate()["eval_return"] == summary["eval_return"]
     selecting = small_run.evaluations()["return"][1:].max()
     assert evaluate("--best", "--seed", 1_000_000)["eval_return"] == selecting
-    assert evaluate("--best")["eval_return"] == summary["best_eval_return"] != selecting
+    assert evaluate("--best")["eval_return"] == summary["best_model_return"] != selecting
+    assert summary["best_eval_return"] == selecting
     lighter = evaluate("--task", "g=1", "--against", small_run.path)
     assert (lighter["task"], lighter["update_sparsity"]) == ({"g": 1}, 1)
     assert lighter["eval_return"] != summary["eval_return"]
