@@ -57,7 +57,7 @@ class Memory(NamedTuple):
 
     def rows(self, chosen: NDArray[np.intp] | NDArray[np.bool_]) -> "Memory":
         """Only these episodes."""
-        return Memory(*(column[chosen] for column in self))  # type: ignore[arg-type]
+        return Memory._make(column[chosen] for column in self)
 
     def without_repeats(self, singles: list[int], most: int) -> NDArray[np.intp]:
         """The rows, less all but the latest ``most`` on each of these single targets."""
@@ -69,7 +69,7 @@ class Memory(NamedTuple):
 
         Repeats of the targets numbered in ``singles`` would crowd out all else, so few are kept.
         """
-        whole = Memory(*map(np.concatenate, zip(self, new, strict=True)))
+        whole = Memory._make(map(np.concatenate, zip(self, new, strict=True)))
         kept = whole.without_repeats(
             singles, max(_REPEATS // max(len(singles), 1), _FEWEST_REPEATS)
         )

@@ -160,7 +160,8 @@ class Planner:
         episodes = memory.rows(rows)
         trial = self.trials[index].opened(episodes.scores)
         bar = trial.success_bar(self.standard)
-        trial = trial.rated(level(1.0 * (memory.successes if is_judged else memory.scores >= bar)))
+        successes = memory.successes if is_judged else memory.scores >= bar
+        trial = trial.rated(level(successes.astype(float)))
         has_arrived = trial.is_reached or level(outcomes) >= _ARRIVAL
         self.trials[index] = trial = trial.judged(episodes, self.standard, has_arrived, self.clock)
         # A target that pays is making progress, wherever the frontier stands.
@@ -230,7 +231,7 @@ class Planner:
             for sample, share, inside in zip(samples, shares, memory.inside.T, strict=True)
         ]
         # The search for a range may lie within it, so only single targets' episodes are left out.
-        rest = (1 - np.mean(shares)) / length(~memory.inside[:, self.singles].any(axis=1))
+        rest = (1 - np.mean(shares)) / length(memory.inside[:, self.singles].sum(axis=1) == 0)
         groups += [(tasks, rest * chances) for tasks, chances in searched]
         tasks = [task for group, _ in groups for task in group]
         chances = np.concatenate([chances for _, chances in groups])

@@ -94,7 +94,7 @@ class Pathfinder(Teacher):
         self._news: list[list[Any]] = []
         self._counts = dict(_NO_COUNTS)
         self._warned: list[str] = []
-        self._pool = tuple(self._planner.opening(self.rng))
+        self._pool: tuple[Any, ...] = tuple(self._planner.opening(self.rng))
 
     def update(self, feedback: Feedback) -> None:
         width, planner, counts = self._prepared().n_envs, self._planner, self._counts
