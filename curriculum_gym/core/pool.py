@@ -17,6 +17,7 @@ class PoolTeacher(Teacher):
 
     state: ClassVar[tuple[str, ...]] = ("pool", "heard")
     every = 32
+    tasks_per_env = 4
     _edits_tasks = False
 
     def prepare(self, setting: Setting) -> None:
@@ -60,6 +61,6 @@ class PoolTeacher(Teacher):
     def renew(self, episodes: int) -> None:
         """Draw a pool so large that few of its tasks repeat by chance in so many episodes."""
         setting = self._prepared()
-        wanted = max(2 * episodes, 4 * setting.n_envs, _LEAST_POOL)
+        wanted = max(2 * episodes, self.tasks_per_env * setting.n_envs, _LEAST_POOL)
         self.pool = self.draw(min(wanted, setting.mix_size))
         self.heard = 0

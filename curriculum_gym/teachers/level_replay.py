@@ -58,6 +58,8 @@ class LevelReplay(PoolTeacher):
         *PoolTeacher.state,
         *("levels", "scores", "played_at", "outcomes", "counts", "episodes", "summary"),
     )
+    # A level on trial stands once in a pool, so a larger one would slow its tries.
+    tasks_per_env = 2
 
     def __init__(
         self,
@@ -156,7 +158,7 @@ class LevelReplay(PoolTeacher):
         scored = self._scored()
         # The first few levels with a score must not get most of the training, or fill a batch.
         batch = min(self._prepared().n_envs // self._prepared().group_size, self._count / 2)
-        enough = max(min(_ENOUGH, self._count / 20, self.capacity), batch)
+        enough = batch if batch > _ENOUGH else min(_ENOUGH, self._count / 20, self.capacity)
         share = self.replay * min(1, len(scored) / enough)
         levels = self._untested(self.rng.binomial(count, 1 - share))
         if len(levels) < count:
