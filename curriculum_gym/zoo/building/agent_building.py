@@ -4,8 +4,7 @@ import copy
 import functools
 import importlib
 import inspect
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,15 +43,6 @@ _CLASS_MODULES = (
     "stable_baselines3.common.torch_layers",
 )
 _EVALUATION_ENVS = {"batched": 1000, "dummy": 16, "subprocess": 16}
-
-
-@contextmanager
-def opened(env: VecEnv) -> Iterator[VecEnv]:
-    """Close ``env`` afterwards."""
-    try:
-        yield env
-    finally:
-        env.close()
 
 
 def make_training_env(preset: Preset) -> VecEnv:
