@@ -103,7 +103,7 @@ def test_a_batched_torch_env_runs_the_tasks_that_the_driver_deals():
 
 def test_rl_zoo_loads_our_classes_and_evaluates_on_the_target(tmp_path, monkeypatch):
     # Importing RL Zoo replaces Gymnasium's TimeLimit, which later tests must get back.
-    for module in (gym.wrappers, gym.wrappers.common, gym.envs.registration):
+    for module in (gym.wrappers, gym.wrappers.common):
         monkeypatch.setattr(module, "TimeLimit", module.TimeLimit)
     from rl_zoo3.train import train
     from stable_baselines3 import PPO

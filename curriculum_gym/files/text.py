@@ -17,7 +17,7 @@ def as_path(name: str | PathLike[str], beside: Path = Path()) -> Path:
     """The file that a user means by ``name``. ``~`` is expanded, and ``\\`` may divide folders."""
     text = os.fspath(name)
     if re.search(r"[\x00-\x1f\ud800-\udc7f]", text):
-        raise CurriculumError(f"The path {text!r:.80} holds a control character. {BACKSLASH_FIX}")
+        raise CurriculumError(f"The path {text!r:.300} holds a control character. {BACKSLASH_FIX}")
     path, slashed = (beside / os.path.expanduser(one) for one in (text, text.replace("\\", "/")))
     return slashed if not os.path.exists(path) and os.path.exists(slashed) else path
 

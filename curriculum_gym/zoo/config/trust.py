@@ -76,7 +76,7 @@ def check(file: Path, config: Mapping[str, Any]) -> None:
         place = file.parent if file.name == "config.yaml" else file
         raise CurriculumError(
             f"{file} names code to run, or a place to write, that you have not trained with or "
-            f"trusted: {', '.join(f'{name!r:.80}' for name in names[:8])}. If the run is yours, or "
+            f"trusted: {', '.join(f'{name!r:.300}' for name in names[:8])}. If the run is yours, or "
             f"you have read them, say so once: curriculum-gym trust {quote(str(place))}"
         )
     find_local_modules([text for texts in _texts(file, config).values() for _, text in texts])
