@@ -74,9 +74,10 @@ def check(file: Path, config: Mapping[str, Any]) -> None:
     """Refuse a run's config if it names unknown code, or a place to write, that is not trusted."""
     if names := untrusted(file, config):
         place = file.parent if file.name == "config.yaml" else file
+        listed = ", ".join(f"{name!r:.300}" for name in names[:8])
         raise CurriculumError(
             f"{file} names code to run, or a place to write, that you have not trained with or "
-            f"trusted: {', '.join(f'{name!r:.300}' for name in names[:8])}. If the run is yours, or "
+            f"trusted: {listed}. If the run is yours, or "
             f"you have read them, say so once: curriculum-gym trust {quote(str(place))}"
         )
     find_local_modules([text for texts in _texts(file, config).values() for _, text in texts])
