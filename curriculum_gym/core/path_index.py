@@ -78,7 +78,7 @@ class PathIndex:
 
     def recent(self) -> list[list[Any]]:
         """The places of the tasks last handed out, whose episodes may be under way."""
-        return [[*place] for place in self._lately.values()][-_SAVED:]
+        return [[*place] for place in list(self._lately.values())[-_SAVED:]]
 
     def forget(self) -> None:
         """Remember no task that has been handed out."""
@@ -132,9 +132,8 @@ class PathPool(PoolTeacher):
             self.renew(self.every)
 
     def renew(self, episodes: int) -> None:
-        super().renew(
-            max(episodes, MAX_MIX)
-        )  # Listed tasks cost little, and a sampler's chances are uneven.
+        # The fullest pool, as listed tasks cost little and a sampler's chances are uneven.
+        super().renew(max(episodes, MAX_MIX))
 
     def draw(self, count: int) -> list[Task]:
         (progress, stops), index = self.reached, self._index
