@@ -15,6 +15,7 @@ from curriculum_gym.errors import CurriculumError, check_format, own_copy
 from curriculum_gym.teachers.specs import Curricula
 from curriculum_gym.wrappers import adapters, raw_reward
 from curriculum_gym.wrappers.adapters import Adapter, Env, Reset, Stack, Valued
+from curriculum_gym.wrappers.agent_buffer import meet_buffer
 from curriculum_gym.wrappers.applied import Function
 from curriculum_gym.wrappers.attributes import Attributes
 from curriculum_gym.wrappers.disturbances import Disturbances, Disturbed
@@ -60,6 +61,8 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
             for MuJoCo ``push`` or ``push.BODY``.
         reset_options: ``fn(env.unwrapped, task, rng)``, or its dotted name. It runs before every
             reset, and returns that reset's options.
+        widen_spaces: Widen a ``Box`` that an attribute bounds, so that it fits every task. False
+            keeps the env's own spaces, for an agent that was trained on them.
 
     >>> env = CurriculumWrapper(gym.make("Pendulum-v1"), attributes={"g": (1.0, 12.0)})
     >>> env.set_task({"g": 2})
@@ -84,6 +87,7 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
         kwargs: Mapping[str, Any] | None = None,
         disturbances: Mapping[str, Any] | None = None,
         reset_options: Callable[[Any, Task, np.random.Generator], Any] | str | None = None,
+        widen_spaces: bool = True,
     ) -> None:
         if not isinstance(env, gym.Env):
             raise CurriculumError(
@@ -105,6 +109,7 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
             kwargs=kwargs,
             disturbances=disturbances,
             reset_options=reset_options,
+            widen_spaces=widen_spaces,
         )
         if parameters and not (apply or reset_options):
             raise CurriculumError(
@@ -122,7 +127,7 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
             moved = Attributes(stack, attributes) if attributes else None
             added = [
                 weights,
-                rebuilding_for(stack, kwargs or {}, moved, has_apply=bool(apply)),
+                rebuilding_for(stack, kwargs or {}, moved, bool(apply), widen_spaces),
                 moved,
                 Physics(stack, physics) if physics else None,
                 Options(options) if options else None,
@@ -249,7 +254,12 @@ class CurriculumWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
         observation, info = self._reset_under(task, seed, options)
         if self._observed:
             observation = self._observed.extend(observation)
-        return observation, {**info, "task": self._task.copy()}
+        task = self._task.copy()
+        if self._weights:
+            moved = self._weights & {name for one in self.curricula for name in one.names}
+            observed = self._weights.intersection(self.observed_parameters)
+            task = meet_buffer(task, moved, observed) if moved or observed else task
+        return observation, {**info, "task": task}
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         """Take a step, and report the task that it ran under."""

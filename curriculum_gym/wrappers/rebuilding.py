@@ -31,7 +31,11 @@ _BY_HAND = "or give apply=fn(env, task), which then answers for all that depends
 
 
 def rebuilding_for(
-    stack: Stack, specs: Mapping[str, Any], attributes: Attributes | None, has_apply: bool
+    stack: Stack,
+    specs: Mapping[str, Any],
+    attributes: Attributes | None,
+    has_apply: bool,
+    widens: bool,
 ) -> "Rebuilding | None":
     """The adapter for these constructor's arguments and attributes, if they need one."""
     env = stack[-1]
@@ -43,9 +47,9 @@ def rebuilding_for(
     if paths and has_apply:  # It may do this work itself, so it gets only help that costs nothing.
         with contextlib.suppress(CurriculumError):
             if _holds_only_data(env):
-                return Rebuilding(stack, specs, attributes, paths, minds_spaces=bool(specs))
+                return Rebuilding(stack, specs, attributes, paths, widens and bool(specs))
         paths = {}
-    return Rebuilding(stack, specs, attributes, paths) if specs or paths else None
+    return Rebuilding(stack, specs, attributes, paths, widens) if specs or paths else None
 
 
 class Rebuilding(Valued):
@@ -59,7 +63,7 @@ class Rebuilding(Valued):
         specs: The bounds or choices of the constructor's arguments.
         attributes: The adapter that sets the env's attributes, if there is one.
         paths: Those of its attributes that the constructor may build on.
-        minds_spaces: Whether to see that the spaces suit every task.
+        widens: Whether the spaces must hold those that the attributes call for.
     """
 
     def __init__(
@@ -68,7 +72,7 @@ class Rebuilding(Valued):
         specs: Mapping[str, Any],
         attributes: Attributes | None,
         paths: Mapping[str, Path],
-        minds_spaces: bool = True,
+        widens: bool,
     ) -> None:
         self._env = env = stack[-1]
         self._kind = type(env).__name__
@@ -83,7 +87,8 @@ class Rebuilding(Valued):
             name: self._constructor.argument_for(path[0], read(env, path[:1]))
             for name, path in paths.items()
         }
-        self._spaces = {name: getattr(env, name) for name in _SPACES if minds_spaces}
+        self._spaces = {name: getattr(env, name) for name in _SPACES}
+        self._widens = widens
         self._edits: dict[Path, Any] = {}
         self._derived: set[str] = set()
         self._is_new = False
@@ -99,7 +104,7 @@ class Rebuilding(Valued):
             except CurriculumError:  # Bounds may hold only together, as a least and a most do.
                 twin = self._build(corner)
             with contextlib.closing(twin):
-                if name in paths:
+                if name in paths and widens:
                     self._widen_spaces(stack, twin)
                 self._check_spaces(twin, {name: value})
                 edited -= changes(start, snapshot(twin)).keys()
@@ -258,6 +263,8 @@ class Rebuilding(Valued):
                 setattr(self._env, name, self._spaces[name])
 
     def _check_spaces(self, twin: Any, values: Mapping[str, Any]) -> None:
+        if not self._widens and not self.parameters:
+            return
         # An attribute that the env goes on reading is taken to be what it clips actions to.
         clips = values.keys() <= self._paths.keys() & self._constructor.uses.read_later
         for name, space in self._spaces.items():

@@ -14,6 +14,7 @@ from curriculum_gym.errors import CurriculumError, located, unknown
 from curriculum_gym.files import as_path, parse_yaml, read_yaml, validate
 from curriculum_gym.naming import find_local_modules
 from curriculum_gym.zoo.config import trust
+from curriculum_gym.zoo.config.migration import migrated
 from curriculum_gym.zoo.config.pairs import split_pairs
 from curriculum_gym.zoo.config.preset import Preset
 from curriculum_gym.zoo.config.used_files import FILES, with_absolute_paths
@@ -128,7 +129,7 @@ def _layers_of(data: Any, source: str, folder: Path, children: list[Path]) -> li
 
 
 def _without_run_keys(data: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in data.items() if key not in RUN_KEYS}
+    return {key: value for key, value in migrated(data).items() if key not in RUN_KEYS}
 
 
 def _spelt_out(data: dict[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from curriculum_gym.errors import CurriculumError, check_count, located
 from curriculum_gym.files import as_path
 from curriculum_gym.zoo.building.env_building import check
 from curriculum_gym.zoo.config import trust
+from curriculum_gym.zoo.config.migration import with_spaces_of
 from curriculum_gym.zoo.config.preset import Preset
 from curriculum_gym.zoo.config.preset_files import (
     Overrides,
@@ -26,7 +27,9 @@ from curriculum_gym.zoo.running.changes import checked_changes
 from curriculum_gym.zoo.running.launch import Launch, command_line
 from curriculum_gym.zoo.running.progress import progress_bar
 from curriculum_gym.zoo.storage.run_folder import (
+    CHECKPOINTS,
     CONFIG,
+    MODEL,
     START_MODEL,
     FolderInUse,
     RunFolder,
@@ -138,6 +141,7 @@ def train_in(
             notify(f"{folder.path} holds no run yet, so it starts from the beginning.")
         settings, every_override, changes = _load(preset, overrides), overrides, {}
         source = model_file(as_path(start_from)) if start_from else None
+    settings = _suited_to(source or folder.path / MODEL, settings)
     with located(settings.name if isinstance(preset, Preset) else preset):
         check(settings)
 
@@ -184,6 +188,16 @@ def _check_source(folder: RunFolder, start_from: str | PathLike[str] | None) -> 
             f"{folder.path} did not start from {start_from}, and --from is for a new run. Leave "
             "it out, or choose another folder with --out."
         )
+
+
+def _suited_to(model: Path, settings: Preset) -> Preset:
+    """The settings, with the spaces that the run of this model or checkpoint was trained on."""
+    is_checkpoint = model.parent.parent.name == CHECKPOINTS
+    try:
+        run = RunFolder(model.parents[2] if is_checkpoint else model.parent).preset()
+    except CurriculumError:  # A new run, or a model that lies outside any.
+        return settings
+    return with_spaces_of(run, settings)
 
 
 def _load(preset: Source, overrides: Overrides) -> Preset:

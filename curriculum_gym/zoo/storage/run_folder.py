@@ -17,6 +17,7 @@ from curriculum_gym.errors import CurriculumError, check_format
 from curriculum_gym.files import read_text, read_yaml, validate
 from curriculum_gym.files.validation import Model
 from curriculum_gym.zoo.config import trust
+from curriculum_gym.zoo.config.migration import with_spaces_of
 from curriculum_gym.zoo.config.preset import FORMAT, Preset
 from curriculum_gym.zoo.config.preset_files import stored_preset
 from curriculum_gym.zoo.config.used_files import FILES, as_stored, keep_copies
@@ -138,7 +139,8 @@ class RunFolder:
 
     def differences(self, preset: Preset) -> Changes:
         """The run's value and ``preset``'s, for each setting in which they differ."""
-        saved, given = _comparable(self.preset()), _comparable(preset)
+        own = self.preset()
+        saved, given = _comparable(own), _comparable(with_spaces_of(own, preset))
         return {
             key: (saved.get(key), given.get(key))
             for key in saved | given

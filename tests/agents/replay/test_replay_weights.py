@@ -1,15 +1,17 @@
 """Replayed rewards follow a curriculum's weights, in every buffer and under reward wrappers."""
 
 import pickle
+from contextlib import closing
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.wrappers import ClipReward, MaxAndSkipObservation, NormalizeReward, TransformReward
-from stable_baselines3 import DQN, HerReplayBuffer
+from stable_baselines3 import DQN, PPO, HerReplayBuffer
 from stable_baselines3.common.atari_wrappers import ClipRewardEnv
 from stable_baselines3.common.callbacks import ConvertCallback
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
 import curriculum_gym as cg
 from curriculum_gym.agents import RelabelBuffer
@@ -159,6 +161,32 @@ def test_an_observed_weight_stays_with_its_step(kind):
 
     model.learn(40, [faster(), ConvertCallback(note)])
     assert model.replay_buffer.rewards[:40, 0].tolist() == paid and paid[0] < paid[30]
+
+
+def self_taught(**options):
+    return ramp(curriculum=cg.Curriculum(cg.Line(speed=(1, 3)), cg.Constant(30)), **options)
+
+
+@pytest.mark.parametrize("vectorize", [DummyVecEnv, partial(SubprocVecEnv, start_method="fork")])
+def test_an_envs_own_curriculum_is_refused_only_where_the_buffer_would_go_stale(vectorize):
+    with closing(vectorize([self_taught] * 2)) as envs:
+        PPO("MlpPolicy", envs, n_steps=2, batch_size=4, n_epochs=1).learn(4)
+        assert [type(info["task"]) for info in envs.reset_infos] == [dict, dict]
+        model = agent(envs)
+        with pytest.raises(cg.CurriculumError, match=r"speed.*ReplayBuffer.*CurriculumCallback"):
+            model.learn(40)
+        assert model.num_timesteps == 0
+    with closing(vectorize([self_taught])) as envs:
+        batch = agent(envs, RelabelBuffer).learn(35).replay_buffer.sample(100)
+        assert np.allclose(batch.rewards, 3 * batch.next_observations)
+
+
+@either_buffer
+def test_an_observed_weight_stays_with_its_step_with_no_callback(kind):
+    batch = agent(self_taught(observe_task=True), kind).learn(35).replay_buffer.sample(100)
+    speeds = 5 * (batch.observations[:, 1] + 1)  # Its bounds, 0 and 10, are seen as -1 and 1.
+    assert speeds.std() > 0.3
+    assert np.allclose(batch.rewards[:, 0], speeds * batch.next_observations[:, 0], atol=1e-4)
 
 
 def test_hindsight_cannot_keep_an_observed_weight():

@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from curriculum_gym.errors import CurriculumError
 from curriculum_gym.zoo import RunFolder, train
 from curriculum_gym.zoo.building.env_building import make_env
-from curriculum_gym.zoo.config.preset_files import load_preset, shipped_presets
+from curriculum_gym.zoo.config.preset_files import RUN_KEYS, load_preset, shipped_presets
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "format-1"
 SMALL = """
@@ -260,6 +260,23 @@ class TestFormat1:
             assert model.action_space.high == model.actor.action_space.high == 2
         train(run.path, out=tmp_path / "own", steps=1)
         assert SAC.load(tmp_path / "own" / "model.zip").action_space.high == 4
+
+    def test_an_agent_under_rescaling_wrappers_keeps_its_scales(self, cli, tmp_path, no_plot):
+        old = shutil.copytree(FIXTURE.parent / "release-1/rescaled-spaces", tmp_path / "old")
+        score = pytest.approx(RunFolder(old).summary()["eval_return"], rel=1e-4)
+        assert json.loads(cli("eval", old, "--json"))["eval_return"] == score
+        own = {key: one for key, one in RunFolder(old).config().items() if key not in RUN_KEYS}
+        (preset := tmp_path / "own.yaml").write_text(json.dumps(own))
+        RunFolder(old).check_same(load_preset(preset))
+        for steps in (30, 40):  # The second time, its config is of today's release.
+            train(preset, out=old, resume=True, steps=steps)
+        train(preset, out=tmp_path / "from", start_from=old)
+        train(preset, out=tmp_path / "new")
+        for name, torque in {"old": 2, "from": 2, "new": 4}.items():
+            env = make_env(RunFolder(tmp_path / name).preset().env)
+            env.reset(seed=0)
+            env.step(env.action_space.high)
+            assert env.unwrapped.last_u == torque
 
     def test_a_stopped_run_resumes(self, tmp_path, no_plot):
         run = RunFolder(shutil.copytree(FIXTURE / "stopped", tmp_path / "run"))
