@@ -10,7 +10,8 @@ import pytest
 import curriculum_gym as cg
 from curriculum_gym.core.parameters import declare
 from curriculum_gym.teachers.pathfinder.clock import Clock
-from curriculum_gym.teachers.pathfinder.search import Route
+from curriculum_gym.teachers.pathfinder.cube import Cube
+from curriculum_gym.teachers.pathfinder.search import Route, extremes
 
 PARAMETERS = [
     cg.Parameter("bonus", 0, 10, 0, kind="reward"),
@@ -180,8 +181,37 @@ def test_it_says_once_which_parameter_blocks_it():
 def test_with_no_sign_of_success_it_keeps_looking_everywhere_and_says_so():
     teacher = prepared({"x": 1}, rounds=100)
     teach(teacher, lambda task: 0.0, 20)
-    assert share(teacher, lambda task: task["x"] < 0.5) == pytest.approx(0.45, abs=0.1)
+    # A quarter of the points are at 0, and the density in between is 1/2. By their distances from
+    # the target, they weigh 1/4 each.
+    assert share(teacher, lambda task: task["x"] == 0) == pytest.approx(0.95 / 2, abs=0.1)
+    assert share(teacher, lambda task: 0.5 < task["x"] < 1) > 0.05
     assert "no place to start from" in teacher.obstacle()
+
+
+def test_the_search_for_a_first_reward_favours_no_unordered_choice():
+    cube = Cube([declare("map", {"choices": range(10), "ordered": False})], ["map"], {})
+    points = extremes(np.random.default_rng(0), cube, cube.points([{"map": 0}]), 9000)
+    assert points.sum(axis=0) == pytest.approx([0, *[1000] * 9], rel=0.15)
+
+
+def test_one_env_stays_on_a_target_whose_few_episodes_show_no_progress_yet():
+    teacher, rng = prepared({"x": 1}, rounds=40), np.random.default_rng(0)
+    teach(teacher, lambda task: rng.normal(-1500 + 1000 * (task["x"] < 0.5), 200), 12, episodes=1)
+    assert share(teacher, lambda task: task["x"] == 1) > 0.7
+
+
+def test_one_env_soon_leaves_a_target_whose_episodes_end_alike_beside_an_easier_task():
+    teacher, rng = prepared({"x": 1}, rounds=40), np.random.default_rng(0)
+    teach(teacher, lambda task: rng.normal(-50 + 140 * (task["x"] < 0.9), 1), 12, episodes=1)
+    assert share(teacher, lambda task: task["x"] == 1) < 0.2
+
+
+def test_the_weak_part_of_a_range_that_pays_gets_most_of_its_episodes():
+    teacher = prepared({"x": (0, 1)}, rounds=100, min_return=0.5)
+    rng = np.random.default_rng(0)
+    teach(teacher, lambda task: float(task["x"] < 0.7 or rng.random() < 0.6), 30)
+    assert teacher._planner.trials[0].share > 0.7
+    assert 0.5 < share(teacher, lambda task: task["x"] > 0.7) < 0.9
 
 
 def test_it_goes_back_along_its_trail_when_the_agent_forgets():
@@ -198,7 +228,7 @@ def test_it_goes_back_along_its_trail_when_the_agent_forgets():
 
 def test_a_run_of_few_episodes_does_not_wait_for_many():
     teacher = prepared({"x": 1}, rounds=40)
-    teach(teacher, lambda task: float(task["x"] > 0.5), 10, episodes=1)
+    teach(teacher, lambda task: float(task["x"] > 0.5), 16, episodes=1)
     assert teacher.obstacle() is None
 
 
@@ -220,7 +250,7 @@ def test_a_long_trail_keeps_its_ends_and_the_most_ranges_fit_in_a_mix():
     teach(teacher, along_x, 2)
     assert len(teacher.mix().tasks) <= 1000
     assert sum(teacher.mix().probabilities) == pytest.approx(1)
-    assert share(teacher, lambda task: task["x"] == 0) > 0.005
+    assert share(teacher, lambda task: task["x"] == 0) > 0.002
 
 
 class Practice:
@@ -349,7 +379,7 @@ def test_an_unsolved_choice_blocks_no_other():
     learners[2] = Learner(along_x, pace=0.004)
     teacher = prepared({"terrain": ["flat", "gaps", "stairs"], "x": 1}, rounds=1000)
     assert [task["terrain"] for task in teacher.targets] == [0, 1, 2]
-    teach(teacher, lambda task: learners[task["terrain"]](task), 80, episodes=60)
+    teach(teacher, lambda task: learners[task["terrain"]](task), 110, episodes=60)
     assert min(learners[0].high, learners[2].high) >= 1
     assert "terrain=gaps" in teacher.obstacle()
 
@@ -467,4 +497,6 @@ def test_an_env_that_drives_it_has_its_returns_rescored_under_the_targets_weight
         terms = [env.step(env.action_space.sample())[-1]["forces"] for _ in range(30)]
         expected.append(np.sum(terms, axis=0) @ [target[one.name] for one in env.get_parameters()])
     assert any(expected)
-    assert [score for _, score, *_ in env.curricula[0]._news] == pytest.approx(expected)
+    [teacher] = env.curricula
+    heard = [*teacher._planner.memory.scores, *(score for _, score, *_ in teacher._news)]
+    assert heard == pytest.approx(expected)

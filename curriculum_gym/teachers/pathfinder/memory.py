@@ -13,10 +13,10 @@ from curriculum_gym.teachers.pathfinder.cube import Cube
 CAPACITY = 320
 # The part of that which repeats of single targets may take, and the least for each of them.
 _REPEATS, _FEWEST_REPEATS = 40, 8
-# Episodes that make a first plan, and each later one. If they are slow to come, fewer will do.
+# Episodes that make a first plan, and each later one, and the fewest that are worth keeping.
 _FIRST, _LATER, _FEWEST = 64, 40, 16
-# Shares of the run: the longest waits for those plans, and the age at which an episode is stale.
-_FIRST_WAIT, _LATER_WAIT, _STALE = 0.1, 0.02, 0.15
+# Shares of the run: the longest wait for those episodes, and the age at which one is stale.
+_LONGEST_WAIT, _STALE = 0.02, 0.15
 # However short episodes are, plans are this many timesteps apart, or this share of the run.
 _SHORTEST_WAIT, _SMALLEST_WAIT = 1000, 1 / 400
 
@@ -83,9 +83,9 @@ def is_due(clock: Clock, planned_at: int, heard: int, varied: int, width: int) -
     In a batch ``width`` wide, a quarter of the episodes must also have been renewed.
     """
     waited, span = clock.now - planned_at, clock.span
+    if waited >= _LONGEST_WAIT * span:
+        return True
     if not planned_at:
-        is_late = clock.end is not None and waited >= _FIRST_WAIT * span
-        return heard >= (_FEWEST // 2 if is_late else _FIRST)
+        return heard >= _FIRST
     is_rested = waited >= max(_SHORTEST_WAIT, _SMALLEST_WAIT * span)
-    is_informed = heard >= max(_LATER, width / 4) and varied >= _FEWEST
-    return waited >= _LATER_WAIT * span or (is_rested and is_informed)
+    return is_rested and heard >= max(_LATER, width / 4) and varied >= _FEWEST

@@ -18,7 +18,7 @@ from curriculum_gym.teachers.pathfinder.memory import CAPACITY, Memory
 from curriculum_gym.teachers.pathfinder.outcomes import Standard, tails
 from curriculum_gym.teachers.pathfinder.search import Route
 from curriculum_gym.teachers.pathfinder.targets import Target
-from curriculum_gym.teachers.pathfinder.trial import OPENING, Trial
+from curriculum_gym.teachers.pathfinder.trial import EVEN, HOPEFUL, Trial
 
 # The mean outcome of its episodes, from 0 to 1, at which the search has arrived at a target.
 _ARRIVAL = 0.35
@@ -30,6 +30,8 @@ _CANDIDATES, _SCOUT_TASKS, _UNIFORM_TASKS, _OPENING_TASKS, _RANGE_TASKS = 512, 4
 _RANGE_GOALS, _NEAR_RANGE_GOAL, _NEAR_TARGET = 32, 2, 12
 # The most and the fewest episodes that stand for a target, and how many of them the search counts.
 _LATEST, _FEWEST, _COUNTED_REPEATS = 16, 8, 3
+# Scores are put on a scale after `_FEWEST` episodes of other tasks, or this many of a target.
+_REPEATS_ALONE = 24
 
 # Tasks, and the chance of each.
 Group = tuple[list[Task], Array]
@@ -63,11 +65,16 @@ class Planner:
         self.routes = [
             Route(nowhere, centre, cube.points(one.even_sample())[-1]) for one in targets
         ]
-        self.trials = [Trial()] * len(targets)
+        self.trials = [Trial.opening(setting.n_envs // setting.group_size)] * len(targets)
 
     def opening(self, rng: np.random.Generator) -> Mix:
-        """The targets, and tasks from all over the box."""
-        return self._mixed(rng, self._samples(rng), [self._anywhere(rng, _OPENING_TASKS, 1.0)])
+        """The targets, and tasks from all over the box, or its extremes once the targets fail."""
+        if max(trial.share for trial in self.trials) < 1 - HOPEFUL:
+            others = self._group(self._extremes(rng), 1.0)
+        else:
+            others = self._anywhere(rng, _OPENING_TASKS, 1.0)
+        samples = self._samples(rng)
+        return self._mixed(rng, [(one, np.ones(len(one))) for one in samples], [others])
 
     def plan(self, rng: np.random.Generator, news: Memory, is_judged: bool) -> Mix:
         """Take in new episodes. ``is_judged`` says whether their successes are known."""
@@ -107,7 +114,8 @@ class Planner:
         ]
         scouts = search.draw(rng, search.promise(predicted, masses), _SCOUT_TASKS * self._breadth)
         searched.append(self._group(candidates[scouts], _SCOUTS))
-        return self._mixed(rng, samples, [*searched, self._anywhere(rng, _UNIFORM_TASKS, _UNIFORM)])
+        searched.append(self._anywhere(rng, _UNIFORM_TASKS, _UNIFORM))
+        return self._mixed(rng, [self._tilted(one, points, outcomes) for one in samples], searched)
 
     def state(self) -> dict[str, Any]:
         """The attributes, with plain tuples for the named ones."""
@@ -133,8 +141,11 @@ class Planner:
         """The remembered scores on a scale from 0 to 1, or None while nothing tells them apart."""
         scores, successes, now = self.memory.scores, self.memory.successes, self.clock.now
         worst, best = (0.0, 1.0) if self._has_rule else tails(scores)
-        if self.standard is None and not successes.any() and (self._has_rule or worst == best):
-            return None
+        if self.standard is None and not successes.any():
+            others = len(self.memory.without_repeats(self.singles, 0))
+            repeats = max(len(trial.scores) for trial in self.trials)
+            if self._has_rule or worst == best or (others < _FEWEST and repeats < _REPEATS_ALONE):
+                return None
         before = self.standard or Standard(worst, best, best)
         self.standard = before.widened(worst, best)
         if self.standard.marked > before.marked:
@@ -161,11 +172,13 @@ class Planner:
         trial = self.trials[index].opened(episodes.scores)
         bar = trial.success_bar(self.standard)
         successes = memory.successes if is_judged else memory.scores >= bar
-        trial = trial.rated(level(successes.astype(float)))
+        trial = trial._replace(rate=level(successes.astype(float)))
         has_arrived = trial.is_reached or level(outcomes) >= _ARRIVAL
-        self.trials[index] = trial = trial.judged(episodes, self.standard, has_arrived, self.clock)
+        scale = float(np.ptp(self.standard or memory.scores))
+        trial = trial.judged(episodes, scale, self.standard is not None, has_arrived, self.clock)
+        self.trials[index] = trial
         # A target that pays is making progress, wherever the frontier stands.
-        moved_at = self.clock.now if has_arrived or trial.share > OPENING else route.moved_at
+        moved_at = self.clock.now if has_arrived or trial.share > EVEN else route.moved_at
         self.routes[index] = route._replace(has_arrived=has_arrived, moved_at=moved_at)
 
     def _weakest(self, rows: NDArray[np.intp], outcomes: Array) -> NDArray[np.intp]:
@@ -199,7 +212,7 @@ class Planner:
         chances = np.repeat(_FRONTIER * near.weights * near.footing / size, size)
         groups = [(self.cube.tasks(candidates[near.rows.ravel()]), chances)]
         if (lost := _FRONTIER * near.weights * (1 - near.footing)).any():
-            points = rng.random((_OPENING_TASKS * self._breadth, self.cube.size))
+            points = self._extremes(rng)
             aims = candidates[goals[search.draw(rng, lost, len(points))]]
             if len(own) < self.cube.size:
                 points[:, own] = aims[:, own]
@@ -209,6 +222,16 @@ class Planner:
     def _samples(self, rng: np.random.Generator) -> list[list[Task]]:
         return [target.sample(rng, _RANGE_TASKS * self._breadth) for target in self.targets]
 
+    def _tilted(self, sample: list[Task], points: Array, outcomes: Array) -> Group:
+        """A target's tasks, with more weight on the parts of a range that go badly."""
+        mean = outcomes.mean()  # An untried part is taken to be like the rest.
+        above = predict(self.cube.points(sample), points, outcomes - mean, self.scales)[0]
+        return sample, search.weakness(mean + above) ** 2
+
+    def _extremes(self, rng: np.random.Generator) -> Array:
+        goals = np.array([route.goal for route in self.routes])
+        return search.extremes(rng, self.cube, goals, _OPENING_TASKS * self._breadth)
+
     def _anywhere(self, rng: np.random.Generator, count: int, share: float) -> Group:
         return self._group(rng.random((count * self._breadth, self.cube.size)), share)
 
@@ -216,7 +239,7 @@ class Planner:
         return self.cube.tasks(points), np.full(len(points), share / len(points))
 
     def _mixed(
-        self, rng: np.random.Generator, samples: Sequence[list[Task]], searched: Sequence[Group]
+        self, rng: np.random.Generator, samples: Sequence[Group], searched: Sequence[Group]
     ) -> Mix:
         """The targets' tasks and the search's. Shares are of steps, so long episodes are rarer."""
         memory, ending = self.memory, self.clock.ending
@@ -227,8 +250,10 @@ class Planner:
             return float(lengths[-_LATEST:].mean()) if len(lengths) else 1.0
 
         groups = [
-            (sample, np.full(len(sample), share / len(shares) / len(sample) / length(inside)))
-            for sample, share, inside in zip(samples, shares, memory.inside.T, strict=True)
+            (tasks, weights / weights.sum() * share / len(shares) / length(inside))
+            for (tasks, weights), share, inside in zip(
+                samples, shares, memory.inside.T, strict=True
+            )
         ]
         # The search for a range may lie within it, so only single targets' episodes are left out.
         rest = (1 - np.mean(shares)) / length(memory.inside[:, self.singles].sum(axis=1) == 0)

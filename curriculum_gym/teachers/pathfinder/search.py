@@ -10,7 +10,7 @@ from curriculum_gym.teachers.pathfinder.cube import Cube
 
 # The predicted outcome, from 0 to 1, from which a task may join the frontier.
 LEVEL = 0.25
-# With no prediction this high, the frontier has lost its footing, and gives way to uniform tasks.
+# With no prediction this high, the frontier has lost its footing, and gives way to extreme tasks.
 _FOOTHOLD = 0.1
 # The share of one part's frontier that does so, when only that part has lost it.
 _LOST_PART = 0.4
@@ -23,6 +23,23 @@ _GOALS_CHOICE, _ANY_CHOICE = 0.4, 0.1
 # The weight of a part of a range that the agent has mastered, where one that it fails has 1 more.
 _MASTERED = 0.25
 _LONGEST_TRAIL = 24
+
+
+def extremes(rng: np.random.Generator, cube: Cube, goals: Array, count: int) -> Array:
+    """Points ``[count, d]`` at which to look for a first reward, when the goals give none.
+
+    The easiest task usually has its parameters at their bounds, and lies far from a hard one. So
+    half of all values are at a bound, and a point's chance grows with its distance from the goals.
+    """
+    # Clipping comes last, as ties would favour the first of several unordered choices.
+    points = cube.snap(rng.uniform(-0.5, 1.5, (4 * count, cube.size))).clip(0.0, 1.0)
+    gaps = distances(points, goals, np.ones(cube.size)).min(axis=1)
+    return points[draw(rng, gaps + 1e-9, count)]
+
+
+def weakness(predicted: Array) -> Array:
+    """The weight of each part of a range, from its predicted outcome."""
+    return 1 + _MASTERED - predicted
 
 
 def propose(
@@ -113,7 +130,7 @@ def frontier(
     footing = min(predicted.max() / _FOOTHOLD, 1.0) * (
         1 - _LOST_PART * has_other_axes * np.maximum(1 - best / _FOOTHOLD, 0.0)
     )
-    weights = 1 + _MASTERED - predicted[goals]
+    weights = weakness(predicted[goals])
     mean_gaps = np.take_along_axis(gaps, rows, axis=1).mean(axis=1)
     return Frontier(rows, mean_gaps, weights / weights.sum(), footing)
 

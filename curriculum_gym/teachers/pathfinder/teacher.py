@@ -25,9 +25,9 @@ from curriculum_gym.teachers.pathfinder.targets import Target, Wanted, check_tar
 _FORMAT = 2
 # The share of the run without progress after which a frontier is blocked.
 _BLOCKED = 0.25
-# A target's mean share of the steps until it was reached: below the first, the search led the way,
+# A target's mean share of the steps while it was not reached: below the first, the search led the way,
 # and from the second, it had too few steps to matter. Between them, one run cannot tell.
-_AIDED, _UNAIDED = 0.45, 0.7
+_AIDED, _UNAIDED = 0.45, 0.8
 # The most episodes that are taken from one update, and that wait for a plan.
 _MOST_NEWS = 3 * CAPACITY
 _NO_COUNTS = {"steps": 0, "target_steps": 0, "judged": 0, "heard": 0, "varied": 0}

@@ -9,18 +9,20 @@ from curriculum_gym.teachers.pathfinder.clock import Clock
 from curriculum_gym.teachers.pathfinder.memory import Memory
 from curriculum_gym.teachers.pathfinder.outcomes import Standard
 
-# The target's share of the steps: at first, at least, and at most before and after arrival.
-OPENING, LEAST, _HOPEFUL, MOST = 0.5, 0.05, 0.6, 0.9
+# The target's share of the steps: at least, in a wide batch at first, and at most before and after
+# arrival.
+LEAST, EVEN, HOPEFUL, MOST = 0.05, 0.5, 0.8, 0.9
 # Shares of the run: the time between changes of that share, and over which a trend is measured.
 _PERIOD, _WINDOW = 0.02, 0.12
 # The change in its log-odds in each period: when the target pays, does not, and may yet.
 _RISE, _FALL, _DOUBT = 1.0, -2.0, -0.3
 _MOST_PERIODS = 3
-# Episodes kept from each period, so that a trend rests on the same evidence at any width.
+# Episodes kept from each period, so that a trend rests on the same evidence at any width, and the
+# fewest that show anything.
 _SAMPLE, _FEWEST = 16, 4
-# Standard deviations of the scores: settled, as a share of all that they have gained, and wide, as
-# a share of the range of all tasks' scores.
-_SETTLED, _WIDE = 0.6, 0.2
+# Standard deviations of the scores: settled, as a share of all that they have gained, and narrow
+# and wide, as shares of the range of all tasks' scores.
+_SETTLED, _NARROW, _WIDE = 0.6, 0.02, 0.2
 # The share of the latest episodes that must succeed.
 _REACHED = 0.5
 # Where nothing says what success is: the share of the way from the first returns to the best.
@@ -40,19 +42,29 @@ class Trial(NamedTuple):
         share: The share of its steps that go to the target itself. The rest look for a way there.
         judged_at: The timestep at which that last changed.
         rate: The share of its latest episodes that succeeded.
-        mean_share: The mean of ``share`` until it was first reached, or 1 if that was at once.
-        was_reached: Whether it has ever been.
+        mean_share: The mean of ``share`` while it was not reached, or 1 if it was at once.
     """
 
     scores: Array = np.empty(0)
     times: Array = np.empty(0)
     first: float | None = None
     is_sparse: bool = False
-    share: float = OPENING
+    share: float = EVEN
     judged_at: int = 0
     rate: float = 0.0
-    mean_share: float = OPENING
-    was_reached: bool = False
+    mean_share: float = EVEN
+
+    @staticmethod
+    def opening(width: int) -> "Trial":
+        """The trial of a target that has yet to be tried, in a batch this wide.
+
+        A few envs can change course after any episode, so they try the target first. A wide batch
+        commits many steps before it hears of any, so it spreads its bets.
+
+        >>> Trial.opening(1).share, Trial.opening(8).share
+        (0.8, 0.5)
+        """
+        return Trial(share=min(max(_FEWEST / width, EVEN), HOPEFUL))
 
     @property
     def is_reached(self) -> bool:
@@ -78,14 +90,13 @@ class Trial(NamedTuple):
         first = float(scores.min() if is_sparse else scores.mean())
         return self._replace(first=first, is_sparse=is_sparse)
 
-    def rated(self, rate: float) -> "Trial":
-        """The trial with this success rate."""
-        return self._replace(rate=rate, was_reached=self.was_reached or rate >= _REACHED)
-
     def judged(
-        self, episodes: Memory, standard: Standard | None, has_arrived: bool, clock: Clock
+        self, episodes: Memory, scale: float, is_known: bool, has_arrived: bool, clock: Clock
     ) -> "Trial":
-        """The trial with its share moved by what these episodes show, if a period has passed."""
+        """The trial with its share moved by what these episodes show, if a period has passed.
+
+        ``scale`` is the range of all tasks' scores, which ``is_known`` once enough were compared.
+        """
         waited = clock.now - self.judged_at
         periods = waited / (_PERIOD * clock.span)
         if periods < 1 and self.judged_at:
@@ -97,15 +108,18 @@ class Trial(NamedTuple):
         scores = np.r_[self.scores, episodes.scores[new]]
         trial = self._replace(scores=scores[-kept:], times=times[-kept:], judged_at=clock.now)
 
-        change = _RISE if has_arrived else trial.trend(standard)
-        odds = self.share / (1 - self.share) * np.exp(change * np.clip(periods, 1, _MOST_PERIODS))
-        share = float(np.clip(odds / (1 + odds), LEAST, MOST if has_arrived else _HOPEFUL))
-        weight = 0.0 if self.was_reached else waited / max(clock.now, 1)
+        change = _RISE if has_arrived else trial.trend(scale, is_known)
+        times_over = np.clip(periods, 1, _MOST_PERIODS)
+        if change == _DOUBT:  # A few episodes seldom show progress, even where there is some.
+            times_over = min(times_over, len(new) / _SAMPLE)
+        odds = self.share / (1 - self.share) * np.exp(change * times_over)
+        share = float(np.clip(odds / (1 + odds), LEAST, MOST if has_arrived else HOPEFUL))
+        weight = 0.0 if self.is_reached else waited / max(clock.now, 1)
         mean_share = self.mean_share + weight * (self.share - self.mean_share)
         is_instant = self.is_reached and not self.judged_at and periods <= _MOST_PERIODS
         return trial._replace(share=share, mean_share=1.0 if is_instant else mean_share)
 
-    def trend(self, standard: Standard | None) -> float:
+    def trend(self, scale: float, is_known: bool) -> float:
         """The change in the log-odds of its share that its scores call for.
 
         Learning raises the scores and keeps them spread. An agent that settles for a poor optimum,
@@ -114,10 +128,11 @@ class Trial(NamedTuple):
         if self.first is None or len(self.scores) < _FEWEST:
             return 0.0
         early, late = np.array_split(self.scores, 2)
-        latest = late[-_SAMPLE:]
-        if latest.std() <= _SETTLED * max(latest.mean() - self.first, 0.0):
+        latest = self.scores[-np.clip(len(late), 2 * _FEWEST, _SAMPLE) :]
+        gain = latest.mean() - self.first if is_known else 0.0
+        if latest.std() <= max(_SETTLED * gain, _NARROW * scale):
             return _FALL
-        if standard and latest.std() >= _WIDE * (standard.highest - standard.lowest):
+        if is_known and latest.std() >= _WIDE * scale:
             return _RISE
         if self.times[0] == self.times[-1]:
             return 0.0
