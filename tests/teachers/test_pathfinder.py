@@ -178,6 +178,16 @@ def test_it_says_once_which_parameter_blocks_it():
     assert "ease the target's x" in teacher.obstacle()
 
 
+def test_a_frontier_that_stalls_gives_way_to_scouts():
+    def away_from_the_wall(rounds):
+        """Success ends at x = 0.5. The frontier is at y = 1, and scouts are all along the wall."""
+        teacher = prepared({"x": 1, "y": 1}, rounds=rounds)
+        teach(teacher, lambda task: float(task["x"] < 0.5), 20)
+        return share(teacher, lambda task: task["y"] < 0.6)
+
+    assert away_from_the_wall(rounds=90) > 1.5 * away_from_the_wall(rounds=1000)
+
+
 def test_with_no_sign_of_success_it_keeps_looking_everywhere_and_says_so():
     teacher = prepared({"x": 1}, rounds=100)
     teach(teacher, lambda task: 0.0, 20)

@@ -11,7 +11,7 @@ from curriculum_gym.geometry.fitted import Array
 from curriculum_gym.teachers.box import Box, Range
 
 # Length scales, in units of an axis. At their shortest, two choices tell nothing of each other.
-_SHORTEST, _SHORTEST_OF_CHOICE, LONGEST = 0.025, 0.3, 3.3
+_SHORTEST, _SHORTEST_OF_CHOICE, LONGEST = 0.01, 0.3, 3.3
 _MOST_CHOICES = 100
 
 

@@ -18,12 +18,14 @@ from curriculum_gym.teachers.pathfinder.memory import CAPACITY, Memory
 from curriculum_gym.teachers.pathfinder.outcomes import Standard, tails
 from curriculum_gym.teachers.pathfinder.search import Route
 from curriculum_gym.teachers.pathfinder.targets import Target
-from curriculum_gym.teachers.pathfinder.trial import EVEN, HOPEFUL, Trial
+from curriculum_gym.teachers.pathfinder.trial import EVEN, TRUSTING, Trial
 
 # The mean outcome of its episodes, from 0 to 1, at which the search has arrived at a target.
 _ARRIVAL = 0.35
 # Shares of the search's episodes.
 _FRONTIER, _SCOUTS, _TRAIL, _UNIFORM = 0.65, 0.2, 0.1, 0.05
+# A stall calls for a way round. Between these shares of the run, the scouts' weight rises to this.
+_STALL, _MOST_SCOUTS = (0.04, 0.12), 1.6
 # Numbers of tasks, for a batch of up to 128 draws. A wider one has up to 32 times as many.
 _WIDTH, _BROADEST = 128, 32
 _CANDIDATES, _SCOUT_TASKS, _UNIFORM_TASKS, _OPENING_TASKS, _RANGE_TASKS = 512, 48, 16, 128, 64
@@ -69,7 +71,7 @@ class Planner:
 
     def opening(self, rng: np.random.Generator) -> Mix:
         """The targets, and tasks from all over the box, or its extremes once the targets fail."""
-        if max(trial.share for trial in self.trials) < 1 - HOPEFUL:
+        if max(trial.share for trial in self.trials) < 1 - TRUSTING:
             others = self._group(self._extremes(rng), 1.0)
         else:
             others = self._anywhere(rng, _OPENING_TASKS, 1.0)
@@ -113,7 +115,9 @@ class Planner:
             for tasks, chances in own
         ]
         scouts = search.draw(rng, search.promise(predicted, masses), _SCOUT_TASKS * self._breadth)
-        searched.append(self._group(candidates[scouts], _SCOUTS))
+        stalled = (self.clock.now - max(route.moved_at for route in self.routes)) / self.clock.span
+        scouting = np.interp(stalled, _STALL, (_SCOUTS, _MOST_SCOUTS))
+        searched.append(self._group(candidates[scouts], float(scouting)))
         searched.append(self._anywhere(rng, _UNIFORM_TASKS, _UNIFORM))
         return self._mixed(rng, [self._tilted(one, points, outcomes) for one in samples], searched)
 
@@ -257,6 +261,7 @@ class Planner:
         ]
         # The search for a range may lie within it, so only single targets' episodes are left out.
         rest = (1 - np.mean(shares)) / length(memory.inside[:, self.singles].sum(axis=1) == 0)
+        rest /= sum(chances.sum() for _, chances in searched)
         groups += [(tasks, rest * chances) for tasks, chances in searched]
         tasks = [task for group, _ in groups for task in group]
         chances = np.concatenate([chances for _, chances in groups])

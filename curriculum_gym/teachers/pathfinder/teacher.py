@@ -25,7 +25,7 @@ from curriculum_gym.teachers.pathfinder.targets import Target, Wanted, check_tar
 _FORMAT = 2
 # The share of the run without progress after which a frontier is blocked.
 _BLOCKED = 0.25
-# A target's mean share of the steps while it was not reached: below the first, the search led the way,
+# A target's mean share of the steps while unreached: below the first, the search led the way,
 # and from the second, it had too few steps to matter. Between them, one run cannot tell.
 _AIDED, _UNAIDED = 0.45, 0.8
 # The most episodes that are taken from one update, and that wait for a plan.

@@ -9,9 +9,10 @@ from curriculum_gym.teachers.pathfinder.clock import Clock
 from curriculum_gym.teachers.pathfinder.memory import Memory
 from curriculum_gym.teachers.pathfinder.outcomes import Standard
 
-# The target's share of the steps: at least, in a wide batch at first, and at most before and after
-# arrival.
-LEAST, EVEN, HOPEFUL, MOST = 0.05, 0.5, 0.8, 0.9
+# The target's share of the steps: at least, and in a wide batch at first.
+LEAST, EVEN = 0.05, 0.5
+# The most: before other tasks have been compared with it, then until arrival, and after that.
+TRUSTING, _HOPEFUL, MOST = 0.8, 0.6, 0.9
 # Shares of the run: the time between changes of that share, and over which a trend is measured.
 _PERIOD, _WINDOW = 0.02, 0.12
 # The change in its log-odds in each period: when the target pays, does not, and may yet.
@@ -64,7 +65,7 @@ class Trial(NamedTuple):
         >>> Trial.opening(1).share, Trial.opening(8).share
         (0.8, 0.5)
         """
-        return Trial(share=min(max(_FEWEST / width, EVEN), HOPEFUL))
+        return Trial(share=min(max(_FEWEST / width, EVEN), TRUSTING))
 
     @property
     def is_reached(self) -> bool:
@@ -113,7 +114,8 @@ class Trial(NamedTuple):
         if change == _DOUBT:  # A few episodes seldom show progress, even where there is some.
             times_over = min(times_over, len(new) / _SAMPLE)
         odds = self.share / (1 - self.share) * np.exp(change * times_over)
-        share = float(np.clip(odds / (1 + odds), LEAST, MOST if has_arrived else HOPEFUL))
+        most = MOST if has_arrived else _HOPEFUL if is_known else TRUSTING
+        share = float(np.clip(odds / (1 + odds), LEAST, most))
         weight = 0.0 if self.is_reached else waited / max(clock.now, 1)
         mean_share = self.mean_share + weight * (self.share - self.mean_share)
         is_instant = self.is_reached and not self.judged_at and periods <= _MOST_PERIODS
