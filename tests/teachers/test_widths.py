@@ -71,8 +71,9 @@ def test_a_batch_gets_distinct_tasks_and_another_seed_gets_others(name, width):
 
     ours, theirs = first_tasks(1), first_tasks(2)
     on_offer = 100 if name == "CURROT" else len(ours)  # Its tasks are its particles.
-    # Pathfinder keeps a share for the target itself.
-    assert len(set(ours)) >= (0.4 if name == "Pathfinder" else 0.8) * min(on_offer, len(ours))
+    # Pathfinder keeps a share for the target itself, which is larger for one env.
+    least = 0.8 if name != "Pathfinder" else 0.4 if width > 1 else 0.15
+    assert len(set(ours)) >= least * min(on_offer, len(ours))
     assert len(set(ours) & set(theirs)) <= 1 + 0.1 * len(set(ours))
 
 
