@@ -18,7 +18,7 @@ def set_attributes(env, task):
 
 
 class Problem(NamedTuple):
-    """``knobs`` gives each one's (low, high, target). ``good_return`` is told only to CURROT."""
+    """``knobs`` gives each one's (low, high, target). Only rivals are told ``good_return``."""
 
     title: str
     make: Callable
@@ -125,7 +125,7 @@ def minigrid(name):
             key = (
                 *env.agent_pos,
                 env.agent_dir,
-                *((*one.cur_pos, one.encode()) for one in movable),
+                *(tuple(one.cur_pos) if one.type == "key" else one.encode() for one in movable),
             )
             if key not in views:
                 kinds, _, states = look()["image"].reshape(-1, 3).T
@@ -155,9 +155,20 @@ def reset_size(env, task):
     return set_attributes(env, {"width": task["size"], "height": task["size"]})
 
 
-def double_pendulum():
-    physics = {"gravity": (0.2, 1.5), "damping": (1, 10)}
-    return cg.CurriculumWrapper(gym.make("InvertedDoublePendulum-v5").unwrapped, physics=physics)
+def reset_rooms(env, task):
+    rooms = dict.fromkeys(["minNumRooms", "maxNumRooms"], task["rooms"])
+    return set_attributes(env, rooms | {"maxRoomSize": task["size"]})
+
+
+def reset_cliff(env, task):
+    """The start square is the task. The cliff or the goal stands for the usual start."""
+    env.reset()
+    env.s = min(12 * task["row"] + task["column"], env.start_state_index)
+    return env.s
+
+
+def mujoco(name, **physics):
+    return lambda: cg.CurriculumWrapper(gym.make(name).unwrapped, physics=physics)
 
 
 def reset_wrapper(env, task):
@@ -261,27 +272,71 @@ PROBLEMS = {
         *(999, 100, 40),
         episodes=30,
     ),
-    # These three had no part in tuning, and stand as they were first written.
     "acrobot": Problem(
-        "Acrobot (held out)",
+        "Acrobot",
         bare("Acrobot-v1"),
         {"LINK_MASS_1": (0.3, 2, 2), "LINK_MASS_2": (0.3, 2, 2), "LINK_MOI": (0.3, 2, 2)},
         *(500, 80, -300, DISCRETE),
         episodes=8,
     ),
     "double pendulum": Problem(
-        "InvertedDoublePendulum (held out)",
-        double_pendulum,
+        "InvertedDoublePendulum",
+        mujoco("InvertedDoublePendulum-v5", gravity=(0.2, 1.5), damping=(1, 10)),
         {"gravity": (0.2, 1.5, 1.5), "damping": (1, 10, 1)},
         *(500, 100, 200),
         reset=reset_wrapper,
         episodes=8,
     ),
     "crossing": Problem(
-        "SimpleCrossing (held out)",
+        "SimpleCrossing",
         minigrid("MiniGrid-SimpleCrossingS11N5-v0"),
         {"num_crossings": (1, 5, 5)},
         *(200, 150, 0.2, ONE_HOT),
         integer=True,
     ),
+    # These three had no part in tuning, and stand as they were first written.
+    "hopper": Problem(
+        "Hopper (held out)",
+        mujoco("Hopper-v5", gravity=(0.4, 1.3), actuator_strength=(0.6, 1.4)),
+        {"gravity": (0.4, 1.3, 1.3), "actuator_strength": (0.6, 1.4, 0.6)},
+        *(500, 72, 250),
+        reset=reset_wrapper,
+        episodes=8,
+    ),
+    "rooms": Problem(
+        "MultiRoom (held out)",
+        minigrid("MiniGrid-MultiRoom-N6-v0"),
+        {"rooms": (2, 6, 6), "size": (4, 6, 6)},
+        *(200, 120, 0.3, ONE_HOT, reset_rooms),
+        integer=True,
+    ),
+    "cliff": Problem(
+        "CliffWalking (held out)",
+        bare("CliffWalkingSlippery-v1"),
+        {"row": (0, 3, 3), "column": (0, 11, 0)},
+        *(200, 150, -120, ONE_HOT, reset_cliff),
+        episodes=20,
+        integer=True,
+    ),
+}
+# Where widening starts: the task that looks easiest, in the order of the knobs.
+EASY = {
+    "pole": (1, 2),
+    "pendulum": (2, 0.4, 0.5),
+    "car": (0.004, -0.4, 0.001),
+    "lander": (-3, 0, 0),
+    "lake": (6, 7),
+    "throttle": (0.006, -0.3, 0.1),
+    "doorkey": (5,),
+    "gate": (0, 8, 2),
+    "widegate": (0, 40, 2),
+    "maze": (1, 0.5, 0.8),
+    "pole range": (1, 2),
+    "throttle range": (0.006, -0.3),
+    "acrobot": (0.3, 0.3, 0.3),
+    "double pendulum": (0.2, 10),
+    "crossing": (1,),
+    "hopper": (0.4, 1),
+    "rooms": (2, 4),
+    "cliff": (2, 11),
 }

@@ -1,4 +1,4 @@
-"""Set Pathfinder's defaults against five other teachers, on Gymnasium's envs and a few of ours.
+"""Set Pathfinder's defaults against six other teachers, on Gymnasium's envs and a few of ours.
 
     python -m benchmarks.pathfinder.envs [--draw]
 
@@ -16,14 +16,17 @@ import numpy as np
 import curriculum_gym as cg
 from benchmarks._study import FIGURES, Study, main
 from benchmarks.pathfinder import _quick_ppo as ppo
-from benchmarks.pathfinder._problems import PROBLEMS
+from benchmarks.pathfinder._problems import EASY, PROBLEMS
 from curriculum_gym.teachers.pathfinder.targets import Target, check_targets
 
 STUDY = Study("pathfinder/envs")
-SEEDS = {"Pathfinder": 10, "Target only": 10, "Box": 3, "Half": 3, "CURROT": 3, "ALP-GMM": 3}
+RIVALS = ("Box", "Half", "CURROT", "ALP-GMM", "Widening")
+# Pathfinder's seeds 0 to 19 had a part in its tuning.
+SEEDS = {"Pathfinder": range(20, 30), "Target only": range(10)} | dict.fromkeys(RIVALS, range(3))
 TARGET_SHARES = {"Target only": 1.0, "Box": 0.0, "Half": 0.5}
-# The last is longer than most ways across the box.
-CURROT_STEPS, TUNING_SEED = (0.1, 0.4, 1.6), 100
+# Episodes between ALP-GMM's fits, and the others' steps, the last of which cross the whole box.
+GRIDS = {"CURROT": (0.1, 0.4, 1.6, 6.4), "ALP-GMM": (50, 100, 250), "Widening": (0.15, 0.4, 1.0)}
+TUNING_SEED = 100
 MARKS = 6
 
 
@@ -58,15 +61,20 @@ def sample(problem, target, rng, count):
     return Target(problem.parameters, check_targets(target)[0]).sample(rng, count)
 
 
-def make_teacher(kind, problem, step=None):
+def make_teacher(kind, name, setting=None):
+    problem = PROBLEMS[name]
     if kind in TARGET_SHARES:
         return Blend(problem, TARGET_SHARES[kind])
     if kind == "Pathfinder":
         return cg.Pathfinder(problem.target)
     targets = sample(problem, problem.target, np.random.default_rng(1), 50)
     if kind == "CURROT":
-        return cg.CURROT(targets, problem.good_return, step=step)
-    return cg.ALPGMM(target=targets, every=100, components=4)
+        return cg.CURROT(targets, problem.good_return, step=setting)
+    if kind == "ALP-GMM":
+        return cg.ALPGMM(target=targets, every=setting, components=4)
+    start = dict(zip(problem.knobs, EASY[name], strict=False))
+    rule = {"widen_at": 0.4, "narrow_at": 0.13, "min_return": problem.good_return}
+    return cg.Randomize(target=targets, start=start, step=setting, **rule)
 
 
 def train(problem, teacher, seed):
@@ -86,11 +94,11 @@ def train(problem, teacher, seed):
     return curve
 
 
-def record(name, kind, seed, step=None, file="runs.csv"):
-    key = {"problem": name, "teacher": kind, "step": step, "seed": seed}
+def record(name, kind, seed, setting=None, file="runs.csv"):
+    key = {"problem": name, "teacher": kind, "setting": setting, "seed": seed}
     if STUDY.rows(file, **key):
         return
-    teacher, began = make_teacher(kind, PROBLEMS[name], step), time.process_time()
+    teacher, began = make_teacher(kind, name, setting), time.process_time()
     with warnings.catch_warnings(action="ignore", category=cg.CurriculumWarning):
         curve = train(PROBLEMS[name], teacher, seed)
     is_ours = kind == "Pathfinder"
@@ -109,16 +117,19 @@ def curves(file="runs.csv", **matching):
     return np.array([row["curve"].split() for row in rows], float).reshape(-1, MARKS)
 
 
-def tuned_step(name):
-    for step in CURROT_STEPS:
-        record(name, "CURROT", TUNING_SEED, step, "tuning.csv")
-    return max(CURROT_STEPS, key=lambda one: curves("tuning.csv", problem=name, step=one).mean())
+def tuned(name, kind):
+    """The best setting in a rival's grid for this problem."""
+    heights = {}
+    for setting in GRIDS.get(kind, ()):
+        record(name, kind, TUNING_SEED, setting, "tuning.csv")
+        heights[setting] = curves("tuning.csv", problem=name, teacher=kind, setting=setting).mean()
+    return max(heights, key=heights.get, default=None)
 
 
-def run(kinds=tuple(SEEDS), seeds=range(10), names=tuple(PROBLEMS)):
+def run(kinds=tuple(SEEDS), seeds=range(30), names=tuple(PROBLEMS)):
     for seed, name, kind in product(seeds, names, kinds):
-        if seed < SEEDS[kind]:
-            record(name, kind, seed, tuned_step(name) if kind == "CURROT" else None)
+        if seed in SEEDS[kind]:
+            record(name, kind, seed, tuned(name, kind))
 
 
 def table_row(name):
@@ -145,8 +156,8 @@ def draw():
 
     header = ["Problem", *SEEDS, "Reached / unaided"]
     STUDY.write_table(header, map(table_row, PROBLEMS))
-    figure, handles = Figure((10, 11.5), layout="constrained"), {}
-    for axes, (name, problem) in zip(figure.subplots(5, 3).flat, PROBLEMS.items(), strict=True):
+    figure, handles = Figure((10, 13.5), layout="constrained"), {}
+    for axes, (name, problem) in zip(figure.subplots(6, 3).flat, PROBLEMS.items(), strict=True):
         set_up_panel(axes, problem.title)
         end = problem.rollouts * problem.settings.n_envs * problem.settings.n_steps
         steps = np.linspace(0, end, MARKS + 1)[1:]
@@ -158,7 +169,7 @@ def draw():
                     spread = np.quantile(found, [0.1, 0.9], axis=0)
                     axes.fill_between(steps, *spread, color=style["color"], alpha=0.15, linewidth=0)
         axes.set(xlim=(0, end), xlabel="", ylabel="worst tenth" if problem.is_range else "return")
-    add_legend(figure, list(handles.values()), list(handles), columns=6)
+    add_legend(figure, list(handles.values()), list(handles), columns=7)
     picture = Image.open(io.BytesIO(as_png(figure, dpi=100))).convert("RGB")
     picture.quantize(128).save(FIGURES / "pathfinder.png")
 

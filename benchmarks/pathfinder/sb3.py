@@ -29,7 +29,7 @@ from curriculum_gym.zoo.building import agent_building
 from curriculum_gym.zoo.config.preset_files import load_preset
 
 STUDY = Study("pathfinder/sb3")
-SEEDS = range(5)
+SEEDS = range(10)
 EPISODES = 10
 
 
